@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "base/error.h"
 
@@ -36,6 +37,10 @@ void rft_arena_defer(rft_arena *arena, void (*release)(void *), void *resource);
 /* Zeroed, and aligned for any scalar. */
 void *rft_alloc(rft_arena *arena, size_t count, size_t size) __attribute__((returns_nonnull));
 #define RFT_NEW(arena, type, count) ((type *)rft_alloc(arena, count, sizeof(type)))
+
+/* A copy of a variable. */
+#define RFT_KEEP(arena, variable)                                                                  \
+    memcpy(rft_alloc(arena, 1, sizeof(variable)), &(variable), sizeof(variable))
 
 /* Enlarges what rft_alloc or rft_grow gave for `old_count` items. The new part is not zeroed. */
 void *rft_grow(rft_arena *arena, void *items, size_t old_count, size_t new_count, size_t size)

@@ -50,9 +50,10 @@ struct rft_event_rows {
     rft_names names;
     const rft_kept_traces *kept;
     int64_t first_ns; /* the job's first device event */
-    size_t next_trace, next_event;
+    size_t next_trace;
     /* Of the trace at hand. */
     const rft_kept_trace *trace;
+    rft_event_walk events;
     rft_value host;
     track_cells *tracks;
     double offset_s;
@@ -83,7 +84,7 @@ static rft_value text_cell(rft_event_rows *rows, const char *text) {
 static void begin_trace(rft_event_rows *rows) {
     rft_arena *arena = rows->names.arena;
     rows->trace = &rows->kept->all.items[rows->next_trace++];
-    rows->next_event = 0;
+    rows->events = rft_walk_in_time(arena, rows->trace->context->strands);
     rows->host = text_cell(rows, rows->trace->host);
     const rft_context *context = rows->trace->context;
     rows->offset_s = (double)((uint64_t)first_event_ns(context) - (uint64_t)rows->first_ns) / 1e9;
@@ -111,13 +112,13 @@ static rft_value time_cell(const rft_event_rows *rows, int64_t time_ps) {
 }
 
 bool rft_next_event_row(rft_event_rows *rows, rft_value cells[RFT_EVENT_COLUMNS]) {
-    while (!rows->trace || rows->next_event == rows->trace->context->events.count) {
+    const rft_event *event;
+    while (!(event = rft_next_in_time(&rows->events))) {
         if (rows->next_trace == rows->kept->all.count)
             return false;
         begin_trace(rows);
     }
     const rft_trace *trace = rows->trace->context->trace;
-    const rft_event *event = &rows->trace->context->events.items[rows->next_event++];
     *cells++ = rows->host;
     *cells++ = rows->tracks[event->track].device;
     *cells++ = rows->tracks[event->track].name;

@@ -21,11 +21,11 @@ typedef struct {
 } writer;
 
 static int64_t earliest_ps(const rft_trace *trace) {
-    int64_t earliest = trace->events.count ? trace->events.items[0].start_ps : trace->start_ps;
+    int64_t earliest = trace->start_ps;
     RFT_EACH (thread, trace->threads)
         if (thread->call_count && trace->calls.items[thread->first_call].start_ps < earliest)
             earliest = trace->calls.items[thread->first_call].start_ps;
-    return trace->start_ps < earliest ? trace->start_ps : earliest;
+    return earliest;
 }
 
 static uint64_t time_ns(const writer *w, int64_t time_ps) {

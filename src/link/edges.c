@@ -2,6 +2,7 @@
  * marked, or else called. */
 #include "link/stages.h"
 #include "model/record.h"
+#include "model/strands.h"
 
 typedef struct {
     int64_t launch_ps;
@@ -55,23 +56,38 @@ static uint32_t awaited_by(const rft_trace *trace, const queue *queues, const rf
     return awaited ? (uint32_t)(awaited - trace->events.items) : RFT_NONE;
 }
 
+typedef struct {
+    rft_event *event;
+    int64_t early_ps;
+} early_launch;
+
+typedef RFT_VECTOR(early_launch) early_launches;
+
 /* From Hopper on, a kernel may be launched early, and then waits on the device for the one before
  * it. A slight overlap is only the clocks' doing. */
-static void find_early_launches(rft_arena *arena, rft_trace *trace) {
+static void find_early_launches(rft_strand *strand, void *context) {
     const int64_t least_ps = INT64_C(1000) * 1000;
-    int64_t *ends_ps = RFT_NEW(arena, int64_t, trace->tracks.count);
+    const rft_trace *trace = context;
+    early_launches *found = strand->result = RFT_NEW(strand->arena, early_launches, 1);
+    int64_t *ends_ps = RFT_NEW(strand->arena, int64_t, trace->tracks.count);
     for (size_t track = 0; track < trace->tracks.count; track++)
         ends_ps[track] = -2 * RFT_LATEST_PS;
-    RFT_EACH (event, trace->events) {
+    RFT_EACH (event, strand->events) {
         int64_t early_ps = ends_ps[event->track] - event->start_ps;
         if (early_ps >= event->duration_ps)
             continue;
         ends_ps[event->track] = rft_event_end_ps(event);
-        if (early_ps < least_ps || early_ps < event->duration_ps / 10)
-            continue;
-        rft_detail detail = *rft_detail_at(trace, event->detail);
-        detail.early_ps = early_ps;
-        event->detail = rft_record_detail(trace, &detail);
+        if (early_ps >= least_ps && early_ps >= event->duration_ps / 10)
+            RFT_PUSH(strand->arena, *found, (early_launch){event, early_ps});
+    }
+}
+
+static void record_early_launches(rft_strand *strand, void *context) {
+    rft_trace *trace = context;
+    RFT_EACH (found, *(early_launches *)strand->result) {
+        rft_detail detail = *rft_detail_at(trace, found->event->detail);
+        detail.early_ps = found->early_ps;
+        found->event->detail = rft_record_detail(trace, &detail);
     }
 }
 
@@ -97,7 +113,8 @@ void rft_link_edges(rft_trace *trace) {
     rft_arena *scratch = rft_arena_new(trace->arena);
     const rft_device_clues *clues = rft_trace_clues(trace);
     if (clues && rft_is_gpu(clues->vendor))
-        find_early_launches(scratch, trace);
+        rft_each_strand(scratch, trace, trace->strands, find_early_launches, record_early_launches,
+                        trace);
     if (trace->syncs.count)
         link_syncs(scratch, trace);
     rft_arena_free(scratch);

@@ -17,8 +17,12 @@ static const char *label_of(rft_trace *trace) {
 /* What every analysis relies on. Only test builds check it. */
 static void assert_linked(const rft_trace *trace) {
 #ifndef NDEBUG
+    RFT_EACH (strand, trace->strands)
+        RFT_EACH (event, *strand)
+            assert(event == strand->items || event[-1].start_ps <= event->start_ps);
+    RFT_EACH (run, trace->runs)
+        assert(run == trace->runs.items || run[-1].start_ps <= run->start_ps);
     RFT_EACH (event, trace->events) {
-        assert(event == trace->events.items || event[-1].start_ps <= event->start_ps);
         assert(event->op < trace->ops.count && event->site < trace->sites.count);
         assert(event->launch == RFT_NONE || event->launch < trace->calls.count);
         assert(event->run == RFT_NONE || event->run < trace->runs.count);

@@ -1,7 +1,7 @@
 #include "base/sort.h"
 #include "base/units.h"
 #include "link/stages.h"
-#include "model/event_order.h"
+#include "model/strands.h"
 
 static void drop_host_ops(rft_trace *trace, rft_report *report) {
     bool has_cpu = false, has_accelerator_events = false;
@@ -118,6 +118,6 @@ void rft_link_order(rft_trace *trace, rft_report *report) {
     drop_host_ops(trace, report);
     drop_warm_up(trace);
     sort_calls(trace);
-    rft_sort_events(trace->arena, &trace->events, rft_trace_workers(trace));
+    rft_form_strands(trace);
     RFT_SORT(trace->arena, trace->memory_events, memory_event_precedes);
 }

@@ -3,8 +3,9 @@
 
 #include "link/link.h"
 
-/* Puts events, each thread's calls and memory events in order of time. Ops that ran on the host
- * beside an accelerator's are dropped, since they would be held to the accelerator's roof. */
+/* Puts events in strands, and each thread's calls and the memory events in order of time. Ops that
+ * ran on the host beside an accelerator's are dropped, since they would be held to the
+ * accelerator's roof. */
 void rft_link_order(rft_trace *trace, rft_report *report);
 /* Lists a server's forward passes. */
 void rft_link_batches(rft_trace *trace);
@@ -20,6 +21,8 @@ void rft_link_stand_ins(rft_trace *trace, bool may_lack_ops);
 void rft_link_edges(rft_trace *trace);
 /* Finds the steps and the window. */
 void rft_link_steps(rft_trace *trace);
+/* A part of that: starts the window after a stall that the profiler's own start caused. */
+void rft_leave_out_profiler_stall(rft_arena *arena, rft_trace *trace);
 
 /* Steps that follow from the order of a trace's runs. */
 typedef struct {

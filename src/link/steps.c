@@ -1,31 +1,33 @@
 /* The steps, and the window that they make up. docs/traces.md gives the rules. */
 #include "base/sort.h"
 #include "link/stages.h"
+#include "model/strands.h"
 
-/* A step as the host saw it, and the work that it launched. */
+/* A step as the host saw it. */
 typedef struct {
     int64_t host_start_ps, host_end_ps;
-    int64_t work_start_ps, work_end_ps;
-    size_t events;
 } extent;
+
+/* What a step launched. */
+typedef struct {
+    int64_t start_ps, end_ps;
+    size_t events;
+} work;
+
+/* How the events of one strand, or of all, fell into the steps. */
+typedef struct {
+    work *steps;
+    int64_t last_end_ps;
+    bool has_strays; /* events of no step */
+} assignment;
 
 typedef struct {
     rft_trace *trace;
     rft_arena *arena;
     RFT_VECTOR(extent) extents; /* for each step */
     rft_cycle cycle;
-    int64_t earlier_end_ps; /* of the programs that ran before the first step */
-    int64_t last_end_ps;    /* of all work */
-    bool has_strays;        /* events of no step */
+    assignment all;
 } finder;
-
-static int64_t later(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
-static int64_t earlier(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
 
 static void find_annotated(finder *f) {
     rft_trace *trace = f->trace;
@@ -95,31 +97,47 @@ static bool is_left_out(const rft_trace *trace, const rft_event *event) {
            rft_is_left_out(&trace->programs.items[trace->runs.items[event->run].program]);
 }
 
-static void assign_events(finder *f) {
-    rft_trace *trace = f->trace;
+static void add_work(work *sum, work more) {
+    sum->start_ps = sum->events ? rft_earlier_ps(sum->start_ps, more.start_ps) : more.start_ps;
+    sum->end_ps = sum->events ? rft_later_ps(sum->end_ps, more.end_ps) : more.end_ps;
+    sum->events += more.events;
+}
+
+static assignment no_assignment(rft_arena *arena, const finder *f) {
+    return (assignment){RFT_NEW(arena, work, f->extents.count), .last_end_ps = INT64_MIN};
+}
+
+static void assign_strand(rft_strand *strand, void *context) {
+    const finder *f = context;
+    assignment own = no_assignment(strand->arena, f);
     uint32_t step = RFT_NONE;
-    bool has_begun = false;
-    RFT_EACH_TO_CHANGE (event, trace->events) {
-        int64_t end_ps = rft_event_end_ps(event);
-        f->last_end_ps = later(f->last_end_ps, end_ps);
-        event->is_outside = is_left_out(trace, event);
+    RFT_EACH_TO_CHANGE (event, strand->events) {
+        own.last_end_ps = rft_later_ps(own.last_end_ps, rft_event_end_ps(event));
+        event->is_outside = is_left_out(f->trace, event);
         if (event->is_outside)
             continue;
         event->step = step = step_of(f, event, step);
-        if (step == RFT_NONE) {
-            f->has_strays = true;
-            if (!has_begun && event->run != RFT_NONE)
-                f->earlier_end_ps = later(f->earlier_end_ps, end_ps);
-            continue;
-        }
-        has_begun = true;
-        extent *own = &f->extents.items[step];
-        if (!own->events++) {
-            own->work_start_ps = event->start_ps;
-            own->work_end_ps = end_ps;
-        }
-        own->work_end_ps = later(own->work_end_ps, end_ps);
+        if (step == RFT_NONE)
+            own.has_strays = true;
+        else
+            add_work(&own.steps[step], (work){event->start_ps, rft_event_end_ps(event), 1});
     }
+    strand->result = RFT_KEEP(strand->arena, own);
+}
+
+static void join_assignments(rft_strand *strand, void *context) {
+    finder *f = context;
+    const assignment *own = strand->result;
+    f->all.last_end_ps = rft_later_ps(f->all.last_end_ps, own->last_end_ps);
+    f->all.has_strays |= own->has_strays;
+    for (size_t i = 0; i < f->extents.count; i++)
+        if (own->steps[i].events)
+            add_work(&f->all.steps[i], own->steps[i]);
+}
+
+static void assign_events(finder *f) {
+    f->all = no_assignment(f->arena, f);
+    rft_each_strand(f->arena, f->trace, f->trace->strands, assign_strand, join_assignments, f);
 }
 
 /* A step that was launched early starts when the one before it ends. */
@@ -128,12 +146,14 @@ static void lay_out(const finder *f) {
     for (size_t i = 0; i < trace->steps.count; i++) {
         const extent *own = &f->extents.items[i];
         rft_step *step = &trace->steps.items[i];
-        bool has_work = own->events > 0, is_inferred = trace->are_steps_inferred;
-        int64_t start_ps = is_inferred && has_work ? own->work_start_ps : own->host_start_ps;
+        const work *done = &f->all.steps[i];
+        bool has_work = done->events > 0, is_inferred = trace->are_steps_inferred;
+        int64_t start_ps = is_inferred && has_work ? done->start_ps : own->host_start_ps;
         int64_t end_ps = is_inferred ? start_ps : own->host_end_ps;
         step->gap_start_ps = i ? step[-1].end_ps : start_ps;
-        step->start_ps = later(start_ps, step->gap_start_ps);
-        step->end_ps = later(step->start_ps, has_work ? later(end_ps, own->work_end_ps) : end_ps);
+        step->start_ps = rft_later_ps(start_ps, step->gap_start_ps);
+        step->end_ps =
+            rft_later_ps(step->start_ps, has_work ? rft_later_ps(end_ps, done->end_ps) : end_ps);
     }
 }
 
@@ -151,33 +171,33 @@ static int64_t median(rft_arena *arena, int64_t *values, size_t count) {
 /* A trace may begin or end inside a step, and the profiler may be left on for idle ones. */
 static void mark_cut_off(const finder *f) {
     rft_step *steps = f->trace->steps.items;
-    const extent *extents = f->extents.items;
+    const work *done = f->all.steps;
     size_t first = 0, end = f->extents.count, busy_count = 0;
     int64_t *counts = RFT_NEW(f->arena, int64_t, end);
     for (size_t i = 0; i < end; i++)
-        if (extents[i].events)
-            counts[busy_count++] = (int64_t)extents[i].events;
+        if (done[i].events)
+            counts[busy_count++] = (int64_t)done[i].events;
     size_t usual = (size_t)median(f->arena, counts, busy_count);
     if (!usual)
         return;
-    while (!extents[first].events)
+    while (!done[first].events)
         steps[first++].is_cut_off = true;
-    while (!extents[end - 1].events)
+    while (!done[end - 1].events)
         steps[--end].is_cut_off = true;
-    steps[first].is_cut_off = 2 * extents[first].events < usual;
-    steps[end - 1].is_cut_off = 2 * extents[end - 1].events < usual;
+    steps[first].is_cut_off = 2 * done[first].events < usual;
+    steps[end - 1].is_cut_off = 2 * done[end - 1].events < usual;
 }
 
 static void find_recorded_span(rft_trace *trace, int64_t last_end_ps) {
     bool is_stated = trace->end_ps > 0;
     if (trace->events.count) {
-        int64_t first_ps = trace->events.items[0].start_ps;
-        trace->start_ps = is_stated ? earlier(0, first_ps) : first_ps;
-        trace->end_ps = is_stated ? later(trace->end_ps, last_end_ps) : last_end_ps;
+        int64_t first_ps = rft_first_start_ps(trace->strands);
+        trace->start_ps = is_stated ? rft_earlier_ps(0, first_ps) : first_ps;
+        trace->end_ps = is_stated ? rft_later_ps(trace->end_ps, last_end_ps) : last_end_ps;
     }
     RFT_EACH (span, trace->spans) {
-        trace->start_ps = earlier(trace->start_ps, span->start_ps);
-        trace->end_ps = later(trace->end_ps, span->end_ps);
+        trace->start_ps = rft_earlier_ps(trace->start_ps, span->start_ps);
+        trace->end_ps = rft_later_ps(trace->end_ps, span->end_ps);
     }
 }
 
@@ -186,6 +206,21 @@ static bool has_run_within(const rft_trace *trace, int64_t start_ps, int64_t end
         if (trace->runs.items[i].start_ps < end_ps)
             return true;
     return false;
+}
+
+/* Of the programs that ran before the first step. */
+static int64_t earlier_end_ps(const finder *f) {
+    int64_t end_ps = -2 * RFT_LATEST_PS;
+    rft_event_walk walk = rft_walk_in_time(f->arena, f->trace->strands);
+    for (const rft_event *event; (event = rft_next_in_time(&walk));) {
+        if (event->is_outside)
+            continue;
+        if (event->step != RFT_NONE)
+            break;
+        if (event->run != RFT_NONE)
+            end_ps = rft_later_ps(end_ps, rft_event_end_ps(event));
+    }
+    return end_ps;
 }
 
 /* Inferred steps run from kernel to kernel, and so have one gap too few. Where the recording has
@@ -202,65 +237,24 @@ static void add_missing_gap(const finder *f) {
     int64_t usual_ps = median(f->arena, gaps_ps, gap_count);
     int64_t before_ps = steps[0].start_ps - trace->start_ps,
             after_ps = trace->end_ps - last->end_ps;
-    bool is_quiet_before = steps[0].start_ps - earlier(usual_ps, before_ps) >= f->earlier_end_ps;
+    bool is_quiet_before =
+        steps[0].start_ps - rft_earlier_ps(usual_ps, before_ps) >= earlier_end_ps(f);
     bool fits_before = 2 * before_ps >= usual_ps && is_quiet_before;
     bool fits_after = 2 * after_ps >= usual_ps && !last->is_cut_off &&
                       !has_run_within(trace, last->end_ps, last->end_ps + usual_ps);
     /* Copies after the last step show that the gap lies there. */
-    if (fits_after && (!fits_before || (f->last_end_ps > last->end_ps &&
-                                        trace->events.items[0].start_ps >= steps[0].start_ps)))
-        trace->window_end_ps += earlier(usual_ps, after_ps);
+    if (fits_after && (!fits_before || (f->all.last_end_ps > last->end_ps &&
+                                        rft_first_start_ps(trace->strands) >= steps[0].start_ps)))
+        trace->window_end_ps += rft_earlier_ps(usual_ps, after_ps);
     else if (fits_before)
-        trace->window_start_ps = steps[0].gap_start_ps -= earlier(usual_ps, before_ps);
-}
-
-/* Starting a profiler can freeze the device: work that was launched sits there, and then all goes
- * on as usual. Returns the event at which it does, or NULL. */
-static const rft_event *find_profiler_stall(rft_trace *trace) {
-    enum { MOST_EVENTS_BEFORE = 16 };
-    const int64_t shortest_ps = INT64_C(50) * 1000 * 1000 * 1000;
-    int64_t busy_ps = 0, end_ps = INT64_MIN;
-    for (size_t i = 0;
-         i < trace->events.count && i < MOST_EVENTS_BEFORE && i <= trace->events.count / 10; i++) {
-        const rft_event *event = &trace->events.items[i];
-        if (event->launch != RFT_NONE) {
-            int64_t stall_ps =
-                event->start_ps - later(end_ps, rft_call_end_ps(rft_event_launch(trace, event)));
-            if (stall_ps >= shortest_ps && stall_ps / 100 >= busy_ps && (i || trace->steps.count)) {
-                trace->profiler_stall_ps = stall_ps;
-                return event;
-            }
-        }
-        busy_ps += earlier(event->duration_ps, shortest_ps * 100);
-        end_ps = later(end_ps, rft_event_end_ps(event));
-    }
-    return NULL;
-}
-
-static void leave_out_profiler_stall(rft_trace *trace) {
-    const rft_event *resumed = find_profiler_stall(trace);
-    if (!resumed)
-        return;
-    rft_step *first = trace->steps.count ? trace->steps.items : NULL;
-    if (resumed->start_ps <= trace->window_start_ps ||
-        (first && resumed->start_ps >= first->end_ps)) {
-        trace->profiler_stall_ps = 0;
-        return;
-    }
-    trace->window_start_ps = resumed->start_ps;
-    if (first)
-        first->gap_start_ps = first->start_ps = later(first->start_ps, resumed->start_ps);
-    for (rft_event *event = trace->events.items; event < resumed; event++)
-        event->is_outside = true;
+        trace->window_start_ps = steps[0].gap_start_ps -= rft_earlier_ps(usual_ps, before_ps);
 }
 
 /* Work between two steps takes its time from the one that follows. */
-static void settle_events(const finder *f) {
-    const rft_trace *trace = f->trace;
+static void settle_events(rft_strand *strand, void *context) {
+    const rft_trace *trace = context;
     const rft_step *steps = trace->steps.items, *next = steps, *last = &RFT_LAST(trace->steps);
-    if (!f->has_strays && !steps[0].is_cut_off && !last->is_cut_off)
-        return;
-    RFT_EACH_TO_CHANGE (event, trace->events) {
+    RFT_EACH_TO_CHANGE (event, strand->events) {
         while (next < last && next->end_ps <= event->start_ps)
             next++;
         bool is_within =
@@ -283,25 +277,23 @@ static void span_whole_steps(rft_trace *trace) {
     }
 }
 
-static const rft_event *first_inside(const rft_trace *trace) {
-    RFT_EACH (event, trace->events)
+static int64_t first_inside_ps(const finder *f) {
+    rft_event_walk walk = rft_walk_in_time(f->arena, f->trace->strands);
+    for (const rft_event *event; (event = rft_next_in_time(&walk));)
         if (!event->is_outside)
-            return event;
-    return trace->events.items;
+            return event->start_ps;
+    return rft_first_start_ps(f->trace->strands);
 }
 
 static bool has_work(const finder *f) {
-    RFT_EACH (own, f->extents)
-        if (own->events)
+    for (size_t i = 0; i < f->extents.count; i++)
+        if (f->all.steps[i].events)
             return true;
     return false;
 }
 
 void rft_link_steps(rft_trace *trace) {
-    finder f = {.trace = trace,
-                .arena = rft_arena_new(trace->arena),
-                .earlier_end_ps = -2 * RFT_LATEST_PS,
-                .last_end_ps = INT64_MIN};
+    finder f = {.trace = trace, .arena = rft_arena_new(trace->arena)};
     find_batches(&f);
     if (!trace->steps.count)
         find_annotated(&f);
@@ -314,19 +306,20 @@ void rft_link_steps(rft_trace *trace) {
         infer(&f);
         assign_events(&f);
     }
-    find_recorded_span(trace, f.last_end_ps);
+    find_recorded_span(trace, f.all.last_end_ps);
     if (trace->steps.count) {
         lay_out(&f);
         mark_cut_off(&f);
         span_whole_steps(trace);
     } else if (trace->events.count) {
-        trace->window_start_ps = first_inside(trace)->start_ps;
-        trace->window_end_ps = f.last_end_ps;
+        trace->window_start_ps = first_inside_ps(&f);
+        trace->window_end_ps = f.all.last_end_ps;
     }
     if (trace->are_steps_inferred)
         add_missing_gap(&f);
-    leave_out_profiler_stall(trace);
-    if (trace->steps.count)
-        settle_events(&f);
+    rft_leave_out_profiler_stall(f.arena, trace);
+    if (trace->steps.count &&
+        (f.all.has_strays || trace->steps.items[0].is_cut_off || RFT_LAST(trace->steps).is_cut_off))
+        rft_each_strand(f.arena, trace, trace->strands, settle_events, NULL, trace);
     rft_arena_free(f.arena);
 }

@@ -16,6 +16,14 @@
 #define RFT_LATEST_PS (INT64_C(1) << 61)
 #define RFT_LONGEST_PS (INT64_C(1) << 59)
 
+static inline int64_t rft_later_ps(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int64_t rft_earlier_ps(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
 enum { RFT_TRACK_BITS = 24 };
 
 /* What an event counts as on the timeline. */
@@ -125,7 +133,7 @@ typedef struct {
     uint32_t event, call; /* one of the two waited */
 } rft_edge;
 
-/* A TPU's collective or copy, from its start to its done. Other ops run in between. They are
+/* A TPU's collective or copy, from its start to its done. Other ops run in between. A device's are
  * in the order of their starts. */
 typedef struct {
     uint32_t start, done; /* events */
@@ -153,6 +161,7 @@ typedef struct {
 } rft_process;
 
 typedef RFT_VECTOR(rft_event) rft_events;
+typedef RFT_VECTOR(rft_events) rft_event_lists;
 
 typedef RFT_VECTOR(struct rft_trace *) rft_trace_list;
 
@@ -181,8 +190,8 @@ typedef struct rft_trace {
     RFT_VECTOR(rft_host_call) calls;
     RFT_VECTOR(rft_detail) details;
     RFT_VECTOR(rft_sync) syncs;
+    rft_events events; /* in strands once linked */
     /* These are in order of time once linked. */
-    rft_events events;
     RFT_VECTOR(rft_program_run) runs;
     RFT_VECTOR(rft_memory_event) memory_events;
 
@@ -191,6 +200,7 @@ typedef struct rft_trace {
 
     /* Linked. */
     const char *host;             /* the process, for a person; NULL if nothing is stated */
+    rft_event_lists strands;      /* of `events`; see model/strands.h */
     RFT_VECTOR(rft_origin) sites; /* the first is unknown */
     RFT_VECTOR(rft_operator_call) operator_calls;
     RFT_VECTOR(rft_host_span) spans;
@@ -206,9 +216,9 @@ typedef struct rft_trace {
     rft_id_index call_by_correlation;
 } rft_trace;
 
-/* Threads pay only for a large trace, and only a few passes over its events can run at once. */
+/* Threads pay only for a large trace, and each one keeps pages of its events resident. */
 static inline size_t rft_trace_workers(const rft_trace *trace) {
-    enum { FEWEST_EVENTS = 50000, MOST_WORKERS = 4 };
+    enum { FEWEST_EVENTS = 50000, MOST_WORKERS = 8 };
     if (trace->workers < 2 || trace->events.count < FEWEST_EVENTS)
         return 1;
     return trace->workers < MOST_WORKERS ? trace->workers : MOST_WORKERS;
@@ -284,5 +294,5 @@ static inline uint64_t rft_op_on_device(const rft_trace *trace, const rft_event 
     return (uint64_t)event->op * trace->devices.count + rft_event_device(trace, event);
 }
 
-/* What is known of the device of the first event; NULL if there are no events. */
+/* What is known of the first device that has events; NULL if none has. */
 const rft_device_clues *rft_trace_clues(const rft_trace *trace);

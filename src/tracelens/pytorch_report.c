@@ -41,7 +41,8 @@ static void note_left_out(const rft_torch_view *view) {
 /* What the other part computes hides this part's communication and copies too. */
 static void add_timeline_part(const rft_torch_view *view, rft_table *sheet, bool is_recompute) {
     rft_timeline_sum own = {.short_gap_us = view->settings->micro_idle_us}, with_all_compute = own;
-    RFT_EACH (event, view->trace->events) {
+    rft_event_walk walk = rft_walk_in_time(view->arena, view->trace->strands);
+    for (const rft_event *event; (event = rft_next_in_time(&walk));) {
         if (!is_on_timeline(view, event))
             continue;
         bool is_own = rft_torch_is_recomputed(view->trace, event) == is_recompute;
@@ -71,7 +72,8 @@ static void add_timeline(const rft_torch_view *view) {
         return;
     }
     rft_timeline_sum sum = {.short_gap_us = view->settings->micro_idle_us};
-    RFT_EACH (event, view->trace->events)
+    rft_event_walk walk = rft_walk_in_time(view->arena, view->trace->strands);
+    for (const rft_event *event; (event = rft_next_in_time(&walk));)
         if (is_on_timeline(view, event))
             rft_timeline_add(&sum, event, event->activity);
     rft_sheet_timeline whole = rft_timeline_of(&sum);

@@ -5,7 +5,6 @@
 #include "base/strings.h"
 #include "base/units.h"
 #include "cost/contraction.h"
-#include "model/event_order.h"
 #include "stats/sample.h"
 #include "stats/spans.h"
 
@@ -27,39 +26,6 @@ ARENA_TEST(the_sort_is_stable) {
 static uint64_t next_random(uint64_t *state) {
     *state = *state * 6364136223846793005U + 1442695040888963407U;
     return *state >> 33;
-}
-
-/* `kernel` numbers the events, to show that each is there once and that ties keep their order. */
-ARENA_TEST(events_in_runs_of_any_length_come_out_in_order) {
-    uint64_t seed = 1;
-    for (int trial = 0; trial < 60; trial++) {
-        rft_events events = {0};
-        size_t count = trial % 4 ? next_random(&seed) % 30000 : 512 * (size_t)trial;
-        uint64_t run_length = 1 + next_random(&seed) % 5000, checksum = 0;
-        /* Over a million are merged into a new array: of a few runs, and of many. */
-        if (trial == 1 || trial == 2) {
-            count = 1100000;
-            run_length = trial == 1 ? 300000 : 10000;
-        }
-        for (int64_t start_ps = 0; events.count < count;) {
-            start_ps = next_random(&seed) % run_length
-                           ? start_ps + (int64_t)(next_random(&seed) % 3)
-                           : (int64_t)(next_random(&seed) % 900);
-            uint32_t number = (uint32_t)events.count;
-            checksum += rft_hash_mix(number);
-            RFT_PUSH(arena, events,
-                     (rft_event){.kernel = number, .start_ps = start_ps, .duration_ps = 1});
-        }
-        rft_sort_events(arena, &events, 3);
-        RFT_EACH (event, events) {
-            checksum -= rft_hash_mix(event->kernel);
-            assert_true(
-                event == events.items || event[-1].start_ps < event->start_ps ||
-                (event[-1].start_ps == event->start_ps && event[-1].kernel < event->kernel));
-        }
-        assert_int_equal(checksum, 0);
-        rft_release(events.items, events.capacity, sizeof *events.items);
-    }
 }
 
 ARENA_TEST(an_id_index_agrees_with_a_map) {
@@ -142,7 +108,6 @@ ARENA_TEST(convolution_taps_equal_a_plain_count) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_sort_is_stable),
-        cmocka_unit_test(events_in_runs_of_any_length_come_out_in_order),
         cmocka_unit_test(an_id_index_agrees_with_a_map),
         cmocka_unit_test(the_pool_numbers_strings_in_order_of_first_use),
         cmocka_unit_test(running_out_of_memory_is_an_error_that_releases_all),

@@ -4,10 +4,19 @@
 
 #include "analysis/trace/op_names.h"
 
+uint32_t *rft_node_slot(const rft_builder *b, const rft_event *event) {
+    for (size_t i = 0; i < b->events.count; i++) {
+        const rft_events *own = &b->events.items[i];
+        if (event >= own->items && event < own->items + own->count)
+            return &b->node_of_event[i][event - own->items];
+    }
+    return NULL;
+}
+
 uint32_t rft_node_of(const rft_builder *b, uint32_t event) {
-    return event >= b->first_event && event < b->end_event
-               ? b->node_of_event[event - b->first_event]
-               : RFT_NONE;
+    const uint32_t *slot =
+        event == RFT_NONE ? NULL : rft_node_slot(b, &b->trace->events.items[event]);
+    return slot ? *slot : RFT_NONE;
 }
 
 uint32_t rft_last_ended(const rft_builder *b, uint32_t device, int64_t time_ps) {

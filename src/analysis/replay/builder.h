@@ -31,15 +31,17 @@ typedef struct {
     const rft_trace *trace;
     const rft_replay_wishes *wishes;
     rft_replay_part *part;
-    RFT_VECTOR(rft_node) nodes;       /* in order of start */
-    RFT_VECTOR(rft_request) requests; /* likewise */
-    size_t first_event, end_event;
-    uint32_t *node_of_event; /* from `first_event` on */
-    rft_indices *by_end;     /* each device's nodes */
+    RFT_VECTOR(rft_node) nodes;                /* in order of start */
+    RFT_VECTOR(rft_request) requests;          /* likewise */
+    rft_event_lists events;                    /* of the part, for each strand */
+    uint32_t *node_of_event[RFT_MOST_STRANDS]; /* for each of those */
+    rft_indices *by_end;                       /* each device's nodes */
     rft_map purpose_by_key;
     rft_matches *matches; /* for each word of the what-if that names ops */
 } rft_builder;
 
+/* Where the event's node is noted; NULL if it is not among the part's. */
+uint32_t *rft_node_slot(const rft_builder *b, const rft_event *event);
 /* RFT_NONE if the event is no node. */
 uint32_t rft_node_of(const rft_builder *b, uint32_t event);
 /* The node of a device that ended last by that time; RFT_NONE if none had. */

@@ -5,27 +5,34 @@
 /* A sample is no larger than it must be, since a large trace is to be read quickly. */
 enum { SAMPLE_EVENTS = 20000, FEWEST_SAMPLE_STEPS = 3 };
 
-static size_t events_before(const rft_trace *trace, int64_t time_ps) {
-    size_t low = 0, high = trace->events.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (trace->events.items[middle].start_ps < time_ps)
-            low = middle + 1;
-        else
-            high = middle;
+/* Those that start in the span, for each strand. */
+static rft_event_lists events_within(const rft_builder *b, rft_span span) {
+    rft_event_lists found = {0};
+    RFT_EACH (strand, b->trace->strands) {
+        size_t first = rft_events_before(*strand, span.start_ps);
+        RFT_PUSH(
+            b->arena, found,
+            (rft_events){strand->items + first, rft_events_before(*strand, span.end_ps) - first});
     }
-    return low;
+    return found;
+}
+
+/* The busiest strand's share of a sample, from its middle. */
+static rft_span middle_of(rft_event_lists window, size_t count) {
+    const rft_events *busiest = window.items;
+    RFT_EACH (strand, window)
+        busiest = strand->count > busiest->count ? strand : busiest;
+    size_t taken = busiest->count * SAMPLE_EVENTS / count;
+    const rft_event *first = busiest->items + (busiest->count - taken) / 2;
+    return (rft_span){first->start_ps, first[taken].start_ps};
 }
 
 /* Whole steps from the middle of the window, or with no steps its middle events. */
-static rft_span sample_of(const rft_context *context, size_t first_event, size_t count) {
+static rft_span sample_of(const rft_context *context, rft_event_lists window, size_t count) {
     const rft_trace *trace = context->trace;
     size_t steps = context->end_step - context->first_step;
-    if (!steps) {
-        size_t first = first_event + (count - SAMPLE_EVENTS) / 2;
-        return (rft_span){trace->events.items[first].start_ps,
-                          trace->events.items[first + SAMPLE_EVENTS].start_ps};
-    }
+    if (!steps)
+        return middle_of(window, count);
     size_t taken = (size_t)((double)steps * SAMPLE_EVENTS / (double)count);
     if (taken < FEWEST_SAMPLE_STEPS)
         taken = steps < FEWEST_SAMPLE_STEPS ? steps : FEWEST_SAMPLE_STEPS;
@@ -37,20 +44,24 @@ static rft_span sample_of(const rft_context *context, size_t first_event, size_t
 static void choose_span(rft_builder *b) {
     rft_replay_part *part = b->part;
     part->span = b->context->window;
-    size_t first = events_before(b->trace, part->span.start_ps);
-    size_t count = events_before(b->trace, part->span.end_ps) - first;
+    rft_event_lists window = events_within(b, part->span);
+    size_t count = 0;
+    RFT_EACH (strand, window)
+        count += strand->count;
     if (count > b->wishes->most_events && count > SAMPLE_EVENTS + 1) {
-        rft_span sample = sample_of(b->context, first, count);
+        rft_span sample = sample_of(b->context, window, count);
         part->is_sample = rft_span_length_ps(sample) > 0 &&
                           rft_span_length_ps(sample) < rft_span_length_ps(part->span);
         part->span = part->is_sample ? sample : part->span;
     }
-    b->first_event = events_before(b->trace, part->span.start_ps);
-    b->end_event = events_before(b->trace, part->span.end_ps);
+    b->events = part->is_sample ? events_within(b, part->span) : window;
     /* With --steps, the first of them may have started before the one before it ended. */
-    while (b->first_event &&
-           rft_event_end_ps(&b->trace->events.items[b->first_event - 1]) > part->span.start_ps)
-        b->first_event--;
+    for (size_t i = 0; i < b->events.count; i++) {
+        rft_events *own = &b->events.items[i];
+        while (own->items > b->trace->strands.items[i].items &&
+               rft_event_end_ps(own->items - 1) > part->span.start_ps)
+            *own = (rft_events){own->items - 1, own->count + 1};
+    }
 }
 
 typedef struct {
@@ -81,8 +92,7 @@ static void add_node(rft_builder *b, const rft_event *event, uint32_t around, bo
         has_run[event->run] = true;
     node.first_task = node.last_task =
         rft_add_task(b, node.span, rft_purpose_of_event(b, event), node.device);
-    b->node_of_event[(size_t)(event - b->trace->events.items) - b->first_event] =
-        (uint32_t)b->nodes.count;
+    *rft_node_slot(b, event) = (uint32_t)b->nodes.count;
     RFT_PUSH(b->arena, b->by_end[node.device], (uint32_t)b->nodes.count);
     RFT_PUSH(b->arena, b->nodes, node);
 }
@@ -98,13 +108,17 @@ static void add_nodes(rft_builder *b) {
     containers *open = RFT_NEW(b->arena, containers, trace->devices.count);
     bool *has_run = RFT_NEW(b->arena, bool, trace->runs.count);
     b->by_end = RFT_NEW(b->arena, rft_indices, trace->devices.count);
-    b->node_of_event = RFT_NEW(b->arena, uint32_t, b->end_event - b->first_event);
-    RFT_RESERVE(b->arena, b->nodes, b->end_event - b->first_event);
-    for (size_t i = b->first_event; i < b->end_event; i++) {
-        const rft_event *event = &trace->events.items[i];
+    size_t count = 0;
+    for (size_t i = 0; i < b->events.count; i++) {
+        b->node_of_event[i] = RFT_NEW(b->arena, uint32_t, b->events.items[i].count);
+        memset(b->node_of_event[i], 0xFF, b->events.items[i].count * sizeof(uint32_t));
+        count += b->events.items[i].count;
+    }
+    RFT_RESERVE(b->arena, b->nodes, count);
+    rft_event_walk walk = rft_walk_in_time(b->arena, b->events);
+    for (const rft_event *event; (event = rft_next_in_time(&walk));) {
         containers *own = &open[rft_event_device(trace, event)];
         uint32_t around = container_at(own, event->start_ps);
-        b->node_of_event[i - b->first_event] = RFT_NONE;
         if (event->is_outside || !b->context->ops[event->op].event_count)
             continue;
         if (event->activity == RFT_CONTAINING)

@@ -3,46 +3,10 @@
 #include <math.h>
 
 #include "analysis/trace/stated_cost.h"
+#include "analysis/trace/totals.h"
 
 static rft_span span_of(const rft_event *event) {
     return (rft_span){event->start_ps, rft_event_end_ps(event)};
-}
-
-/* What each device does in the window, as a bit for each rft_activity. */
-static uint8_t *add_up_events(rft_context *context) {
-    const rft_trace *trace = context->trace;
-    int64_t *longest_ps = RFT_NEW(context->arena, int64_t, trace->ops.count);
-    uint8_t *activities = RFT_NEW(context->arena, uint8_t, trace->devices.count);
-    for (size_t i = 0; i < trace->devices.count; i++)
-        RFT_RESERVE(context->arena, context->devices[i].busy,
-                    context->events.count / trace->devices.count);
-    RFT_EACH (event, context->events) {
-        uint32_t device = rft_event_device(trace, event);
-        rft_device_time_add(context->arena, &context->devices[device], span_of(event),
-                            event->activity);
-        activities[device] |= (uint8_t)(!event->is_outside << event->activity);
-        if (event->is_inferred)
-            context->inferred_ps += (double)event->time_ps;
-        rft_op_total *total = &context->ops[event->op];
-        rft_event_sum_add(&total->sum, trace, event);
-        total->event_count++;
-        const rft_stated_cost *own = rft_detail_at(trace, event->detail)->stated;
-        if (own) {
-            total->varied_count++;
-            total->varied_flops += own->flops;
-            total->varied_bytes += own->bytes;
-        }
-        if (event->activity == RFT_COMPUTING && !event->is_outside)
-            total->computing_ps += (double)event->time_ps;
-        total->contains_others |= event->activity == RFT_CONTAINING;
-        if (event->time_ps >= longest_ps[event->op]) {
-            longest_ps[event->op] = event->time_ps;
-            total->main_kernel = event->kernel;
-        }
-    }
-    for (size_t i = 0; i < trace->ops.count; i++)
-        context->event_time_ps += context->ops[i].sum.time_ps;
-    return activities;
 }
 
 static void finish_devices(rft_context *context) {
@@ -93,15 +57,15 @@ static void choose_window(rft_context *context) {
 
 /* With steps, the devices that do them share one window. One that only takes a copy does not, and
  * with no steps each device has its own. */
-static void fit_devices_to_window(rft_context *context, const uint8_t *activities) {
+static void fit_devices_to_window(rft_context *context) {
     const rft_trace *trace = context->trace;
     unsigned work = 0;
     for (size_t i = 0; i < trace->devices.count; i++)
-        work |= activities[i] & ~(1U << RFT_COPYING);
+        work |= context->devices[i].activities & ~(1U << RFT_COPYING);
     for (size_t i = 0; i < trace->devices.count; i++) {
         rft_device_time *device = &context->devices[i];
         device->is_in_window =
-            activities[i] && (!trace->steps.count || !work || activities[i] & work);
+            device->activities && (!trace->steps.count || !work || device->activities & work);
         if (!device->is_in_window)
             continue;
         device->window =
@@ -158,12 +122,12 @@ rft_context *rft_context_new(rft_arena *arena, const rft_trace *trace, const rft
                              .selection = selection ? selection : &everything,
                              .ops = RFT_NEW(arena, rft_op_total, trace->ops.count),
                              .devices = RFT_NEW(arena, rft_device_time, trace->devices.count)};
-    context->events = rft_select_events(arena, trace, context->selection);
+    context->events = rft_select_events(arena, trace, context->selection, &context->strands);
     context->host = rft_host_time_of(arena, trace);
-    const uint8_t *activities = add_up_events(context);
+    rft_add_up_events(context);
     finish_devices(context);
     choose_window(context);
-    fit_devices_to_window(context, activities);
+    fit_devices_to_window(context);
     rft_module_costs **costs = RFT_NEW(arena, rft_module_costs *, trace->programs.count);
     for (size_t i = 0; i < trace->ops.count; i++) {
         rft_op_total *total = &context->ops[i];

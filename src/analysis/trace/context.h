@@ -25,6 +25,7 @@ typedef struct {
     size_t event_count;
     size_t varied_count; /* executions that have a cost of their own, and their sums */
     double varied_flops, varied_bytes;
+    int64_t longest_ps;
     uint32_t main_kernel; /* of its longest event */
     bool contains_others; /* its body's rows carry the work */
     rft_cost cost;        /* of one execution */
@@ -37,7 +38,8 @@ typedef struct {
     const rft_device *device; /* NULL if unknown */
     rft_report *report;
     const rft_selection *selection;
-    rft_events events;           /* those that are selected, in order of time */
+    rft_events events;           /* those that are selected */
+    rft_event_lists strands;     /* of those */
     size_t first_step, end_step; /* the steps that are */
     size_t whole_steps;          /* of those, the ones that make up the window */
     bool has_communication;

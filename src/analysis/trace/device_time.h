@@ -11,6 +11,7 @@ typedef struct {
     rft_spans set_apart; /* with another program running, which is no time of this report's */
     rft_span extent;     /* from its first event to its last, and the window if it works in that */
     rft_span window;     /* what the summary covers of it */
+    uint8_t activities;  /* in the window: a bit for each rft_activity */
     bool is_in_window;
 } rft_device_time;
 

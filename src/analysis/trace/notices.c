@@ -129,7 +129,8 @@ static void note_outside(const rft_context *context) {
 /* Where launches are recorded, the kernels before the first of them were launched earlier. */
 static void note_earlier_work(const rft_context *context) {
     double time_ps = 0;
-    RFT_EACH (event, context->events) {
+    rft_event_walk walk = rft_walk_in_time(context->arena, context->strands);
+    for (const rft_event *event; (event = rft_next_in_time(&walk));) {
         if (event->launch != RFT_NONE) {
             if (time_ps >= 0.02 * context->event_time_ps)
                 rft_notice(context->report, RFT_INFO, RFT_NOTICE_EARLIER_WORK,

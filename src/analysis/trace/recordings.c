@@ -23,11 +23,12 @@ static uint64_t hash_work(const rft_context *context) {
     return hash;
 }
 
-static uint64_t hash_timing(const rft_trace *trace) {
+static uint64_t hash_timing(rft_arena *arena, const rft_trace *trace) {
     enum { MOST_EVENTS = 4096 };
     uint64_t hash = 0;
+    rft_event_walk walk = rft_walk_in_time(arena, trace->strands);
     for (size_t i = 0; i < trace->events.count && i < MOST_EVENTS; i++) {
-        const rft_event *event = &trace->events.items[i];
+        const rft_event *event = rft_next_in_time(&walk);
         hash +=
             rft_hash_mix(rft_hash_mix((uint64_t)event->start_ps) ^ (uint64_t)event->duration_ps);
     }
@@ -83,7 +84,8 @@ void rft_fill_recordings(const rft_context *context) {
                  rft_content_id(context->arena, (double)trace->events.count,
                                 whole_event_time_ps(context) / RFT_PS_PER_S));
     rft_set_text(row, "timing",
-                 rft_format(context->arena, "%016llx", (unsigned long long)hash_timing(trace)));
+                 rft_format(context->arena, "%016llx",
+                            (unsigned long long)hash_timing(context->arena, trace)));
     rft_set_text(row, "work",
                  rft_format(context->arena, "%016llx", (unsigned long long)hash_work(context)));
     rft_set_text(row, "programs", name_programs(context));

@@ -107,16 +107,27 @@ static bool is_in_programs(const rft_trace *trace, const rft_selection *selectio
 }
 
 rft_events rft_select_events(rft_arena *arena, const rft_trace *trace,
-                             const rft_selection *selection) {
+                             const rft_selection *selection, rft_event_lists *strands) {
+    *strands = trace->strands;
     if (!selection->words && !selection->text && !rft_sets_programs_apart(trace))
         return trace->events;
     rft_matches found =
         selection->words ? match_filter(arena, trace, selection->words) : (rft_matches){0};
     rft_events kept = {0};
-    RFT_EACH (event, trace->events) {
-        bool is_named = !selection->words || rft_event_matches(&found, event);
-        if (is_named && is_in_steps(selection, event) && is_in_programs(trace, selection, event))
-            RFT_PUSH(arena, kept, *event);
+    *strands = (rft_event_lists){0};
+    RFT_EACH (strand, trace->strands) {
+        size_t before = kept.count;
+        RFT_EACH (event, *strand) {
+            bool is_named = !selection->words || rft_event_matches(&found, event);
+            if (is_named && is_in_steps(selection, event) &&
+                is_in_programs(trace, selection, event))
+                RFT_PUSH(arena, kept, *event);
+        }
+        if (kept.count > before)
+            RFT_PUSH(arena, *strands, (rft_events){.count = kept.count - before});
     }
+    /* Only now have the events stopped moving. */
+    RFT_EACH (strand, *strands)
+        strand->items = strand == strands->items ? kept.items : strand[-1].items + strand[-1].count;
     return kept;
 }

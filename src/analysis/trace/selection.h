@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "model/trace.h"
+#include "model/strands.h"
 
 /* A zeroed one selects all. The linker has already set apart the programs that are not wanted. */
 typedef struct {
@@ -28,9 +28,9 @@ static inline bool rft_event_matches(const rft_matches *matches, const rft_event
     return matches->ops[event->op] || matches->sites[event->site];
 }
 
-/* In order of time. They are the trace's own if all are selected. */
+/* And the strands that they lie in. They are the trace's own if all are selected. */
 rft_events rft_select_events(rft_arena *arena, const rft_trace *trace,
-                             const rft_selection *selection);
+                             const rft_selection *selection, rft_event_lists *strands);
 
 static inline bool rft_is_set_apart(const rft_trace *trace, const rft_event *event) {
     uint32_t program = trace->ops.items[event->op].program;

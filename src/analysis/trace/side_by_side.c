@@ -28,7 +28,7 @@ static rft_status take_tables(rft_job *job, void *shared, rft_error *error) {
 
 void rft_fill_side_by_side(const rft_context *context, const rft_section *sections, size_t count) {
     size_t threads = rft_trace_workers(context->trace);
-    if (threads > 1) {
+    if (threads > 1 && count > 1) {
         rft_run_sure_jobs(context->arena, &(rft_jobs){count, threads, fill_own_report, take_tables,
                                                       &(work){context, sections}});
         return;

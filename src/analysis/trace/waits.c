@@ -41,6 +41,8 @@ typedef struct {
     int64_t count, time_ps, window_ps, current_ps, longest_ps;
 } wait;
 
+typedef RFT_VECTOR(wait) wait_list;
+
 typedef struct {
     const rft_event *latest; /* the event that ends last, so far */
     int64_t idle_from_ps;
@@ -53,9 +55,10 @@ typedef struct {
 
 typedef struct {
     const rft_context *context;
+    rft_arena *arena;
     rft_host_time host;
     device_state *devices;
-    RFT_VECTOR(wait) waits;
+    wait_list waits;
     rft_map wait_by_key;
 } tally;
 
@@ -81,11 +84,10 @@ static wait *wait_for(tally *t, uint32_t device, rft_wait_cause why, rft_culprit
     if (usual && *usual)
         return &t->waits.items[*usual - 1];
     uint64_t key = rft_culprit_hash(blamed) ^ rft_key_pair(device, why);
-    uint32_t *index = rft_map_slot(t->context->arena, &t->wait_by_key, key);
+    uint32_t *index = rft_map_slot(t->arena, &t->wait_by_key, key);
     if (*index == RFT_NONE) {
         *index = (uint32_t)t->waits.count;
-        RFT_PUSH(t->context->arena, t->waits,
-                 (wait){.device = device, .why = why, .blamed = blamed});
+        RFT_PUSH(t->arena, t->waits, (wait){.device = device, .why = why, .blamed = blamed});
     }
     if (usual)
         *usual = *index + 1;
@@ -269,18 +271,21 @@ static void add_row(const rft_context *context, rft_table *table, const wait *su
     rft_set_number(row, "longest_s", rft_seconds(sum->longest_ps));
 }
 
-void rft_fill_waits(const rft_context *context) {
+typedef struct {
+    const rft_context *context;
+    rft_table *table;
+} filler;
+
+static void explain_strand(rft_strand *strand, void *shared) {
+    const rft_context *context = ((const filler *)shared)->context;
     const rft_trace *trace = context->trace;
-    rft_table *table = rft_report_add_table(context->report, &rft_waits_table);
-    if (context->selection->words || context->selection->has_programs ||
-        rft_sets_programs_apart(trace))
-        return;
     tally t = {.context = context,
+               .arena = strand->arena,
                .host = context->host,
-               .devices = RFT_NEW(context->arena, device_state, trace->devices.count)};
+               .devices = RFT_NEW(strand->arena, device_state, trace->devices.count)};
     for (size_t i = 0; i < trace->devices.count; i++)
         t.devices[i].idle_from_ps = context->devices[i].extent.start_ps;
-    RFT_EACH (event, context->events) {
+    RFT_EACH (event, strand->events) {
         uint32_t index = rft_event_device(trace, event);
         device_state *device = &t.devices[index];
         if (event->start_ps > device->idle_from_ps)
@@ -291,9 +296,22 @@ void rft_fill_waits(const rft_context *context) {
         }
     }
     for (uint32_t i = 0; i < trace->devices.count; i++)
-        if (context->devices[i].extent.end_ps > t.devices[i].idle_from_ps)
+        if (t.devices[i].latest && context->devices[i].extent.end_ps > t.devices[i].idle_from_ps)
             explain_idle_time(&t, i, context->devices[i].extent.end_ps, NULL);
-    RFT_EACH (sum, t.waits)
-        add_row(context, table, sum);
-    rft_table_sort(table, "time_s", RFT_DESCENDING);
+    strand->result = RFT_KEEP(strand->arena, t.waits);
+}
+
+static void add_rows(rft_strand *strand, void *shared) {
+    const filler *f = shared;
+    RFT_EACH (sum, *(wait_list *)strand->result)
+        add_row(f->context, f->table, sum);
+}
+
+void rft_fill_waits(const rft_context *context) {
+    filler f = {context, rft_report_add_table(context->report, &rft_waits_table)};
+    if (context->selection->words || context->selection->has_programs ||
+        rft_sets_programs_apart(context->trace))
+        return;
+    rft_each_strand(context->arena, context->trace, context->strands, explain_strand, add_rows, &f);
+    rft_table_sort(f.table, "time_s", RFT_DESCENDING);
 }

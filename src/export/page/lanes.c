@@ -63,12 +63,16 @@ static rft_lane *fill_device_lanes(builder *b, const rft_stretch_member *member)
     const rft_events *events = &member->context->events;
     rft_span span = own_span(b, member);
     rft_lane *lanes = RFT_NEW(b->arena, rft_lane, trace->devices.count * DEVICE_LANES);
-    for (uint32_t i = 0; i < events->count && events->items[i].start_ps < span.end_ps; i++) {
-        const rft_event *event = &events->items[i];
-        if (overlaps(span, event->start_ps, rft_event_end_ps(event)))
-            RFT_PUSH(b->arena,
-                     lanes[rft_event_device(trace, event) * DEVICE_LANES + event->activity].items,
-                     i);
+    RFT_EACH (strand, member->context->strands) {
+        RFT_EACH (event, *strand) {
+            if (event->start_ps >= span.end_ps)
+                break;
+            if (overlaps(span, event->start_ps, rft_event_end_ps(event)))
+                RFT_PUSH(
+                    b->arena,
+                    lanes[rft_event_device(trace, event) * DEVICE_LANES + event->activity].items,
+                    (uint32_t)(event - events->items));
+        }
     }
     for (uint32_t i = 0; i < trace->flights.count; i++) {
         const rft_event *start = &trace->events.items[trace->flights.items[i].start],

@@ -12,7 +12,8 @@ typedef struct {
 } history;
 
 typedef struct {
-    rft_trace *trace;
+    const rft_trace *trace;
+    rft_events events; /* of one strand */
     rft_arena *arena;
     indices *stretches;     /* the open one of each track */
     uint32_t *open_history; /* of the op of that stretch */
@@ -26,7 +27,7 @@ typedef struct {
 enum { SEVERAL = RFT_NONE - 1 };
 
 static uint32_t kernel_at(const marker *m, const indices *stretch, size_t i) {
-    return m->trace->events.items[stretch->items[i]].kernel;
+    return m->events.items[stretch->items[i]].kernel;
 }
 
 /* The shortest period of the names, by the border array of Knuth, Morris and Pratt. */
@@ -46,8 +47,8 @@ static size_t period_of(marker *m, const indices *stretch) {
 
 static bool has_several_ops(marker *m, uint32_t track, uint32_t program) {
     const rft_trace *trace = m->trace;
-    for (size_t i = m->sole_op.count ? trace->events.count : 0; i < trace->events.count; i++) {
-        const rft_event *event = &trace->events.items[i];
+    for (size_t i = m->sole_op.count ? m->events.count : 0; i < m->events.count; i++) {
+        const rft_event *event = &m->events.items[i];
         if (event->op == RFT_NONE)
             continue;
         uint32_t *sole = rft_map_slot(
@@ -69,7 +70,7 @@ static bool runs_once_at_a_time(marker *m, const rft_event *event) {
 static void close_stretch(marker *m, indices *stretch) {
     if (!stretch->count)
         return;
-    rft_event *events = m->trace->events.items, *first = &events[stretch->items[0]];
+    rft_event *events = m->events.items, *first = &events[stretch->items[0]];
     history *past = &m->histories.items[m->open_history[first->track]];
     uint32_t leader = past->leader, last_kernel = kernel_at(m, stretch, stretch->count - 1);
     /* One that ends as the one before it did is an execution, even if its first kernel was lost. */
@@ -102,21 +103,31 @@ static uint32_t history_of(marker *m, const rft_event *event) {
     return *index;
 }
 
-static void mark_gpu_executions(rft_trace *trace, const bool *is_gpu_track, rft_arena *arena) {
+static bool is_on_gpu(const rft_trace *trace, size_t track) {
+    return rft_is_gpu(trace->devices.items[trace->tracks.items[track].device].clues.vendor);
+}
+
+static void mark_gpu_executions(rft_strand *strand, void *context) {
+    const rft_trace *trace = context;
+    rft_arena *arena = strand->arena;
     marker m = {.trace = trace,
+                .events = strand->events,
                 .arena = arena,
                 .stretches = RFT_NEW(arena, indices, trace->tracks.count),
                 .open_history = RFT_NEW(arena, uint32_t, trace->tracks.count)};
-    RFT_EACH_TO_CHANGE (event, trace->events) {
+    bool *is_gpu_track = RFT_NEW(arena, bool, trace->tracks.count);
+    for (size_t track = 0; track < trace->tracks.count; track++)
+        is_gpu_track[track] = is_on_gpu(trace, track);
+    RFT_EACH_TO_CHANGE (event, m.events) {
         indices *stretch = &m.stretches[event->track];
         event->starts_execution = !is_gpu_track[event->track];
         if (event->op == RFT_NONE || !is_gpu_track[event->track])
             continue;
-        if (stretch->count && trace->events.items[stretch->items[0]].op != event->op)
+        if (stretch->count && m.events.items[stretch->items[0]].op != event->op)
             close_stretch(&m, stretch);
         if (!stretch->count)
             m.open_history[event->track] = history_of(&m, event);
-        RFT_PUSH(arena, *stretch, (uint32_t)(event - trace->events.items));
+        RFT_PUSH(arena, *stretch, (uint32_t)(event - m.events.items));
     }
     for (size_t track = 0; track < trace->tracks.count; track++)
         close_stretch(&m, &m.stretches[track]);
@@ -177,14 +188,11 @@ static void merge_sort_copies(rft_trace *trace, rft_arena *arena) {
 
 void rft_mark_executions(rft_trace *trace) {
     rft_arena *scratch = rft_arena_new(trace->arena);
-    bool *is_gpu_track = RFT_NEW(scratch, bool, trace->tracks.count), has_gpu = false;
-    for (size_t track = 0; track < trace->tracks.count; track++) {
-        is_gpu_track[track] =
-            rft_is_gpu(trace->devices.items[trace->tracks.items[track].device].clues.vendor);
-        has_gpu |= is_gpu_track[track];
-    }
+    bool has_gpu = false;
+    for (size_t track = 0; track < trace->tracks.count; track++)
+        has_gpu |= is_on_gpu(trace, track);
     if (has_gpu)
-        mark_gpu_executions(trace, is_gpu_track, scratch);
+        rft_each_strand(scratch, trace, trace->strands, mark_gpu_executions, NULL, trace);
     else
         merge_sort_copies(trace, scratch);
     rft_arena_free(scratch);

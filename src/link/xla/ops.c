@@ -125,91 +125,51 @@ typedef struct {
     bool has_containers, has_unclaimed, has_runless;
 } survey;
 
+typedef struct {
+    const rft_trace *trace;
+    uint8_t *activities; /* for each op */
+    uint32_t first_site;
+    survey found;
+} describer;
+
 /* An op has one call site, and an event is a whole execution until more is known. */
-static survey describe_events(rft_arena *arena, rft_trace *trace) {
-    const bool *contains = find_containers(arena, trace);
-    uint8_t *activities = RFT_NEW(arena, uint8_t, trace->ops.count);
-    uint32_t first_site = (uint32_t)trace->sites.count;
+static void describe_strand(rft_strand *strand, void *context) {
+    const describer *d = context;
     survey found = {0};
-    for (size_t i = 0; i < trace->ops.count; i++) {
-        activities[i] = (uint8_t)activity_of(&trace->ops.items[i], contains[i]);
-        RFT_PUSH(trace->arena, trace->sites, trace->ops.items[i].origin);
-    }
-    RFT_EACH_TO_CHANGE (event, trace->events) {
+    RFT_EACH_TO_CHANGE (event, strand->events) {
         event->starts_execution = true;
         found.has_unclaimed |= event->op == RFT_NONE;
         if (event->op == RFT_NONE)
             continue;
         found.has_runless |= event->run == RFT_NONE;
-        event->site = first_site + event->op;
-        rft_activity activity = activities[event->op];
+        event->site = d->first_site + event->op;
+        rft_activity activity = d->activities[event->op];
         if (activity == RFT_COMPUTING || event->activity != RFT_COMPUTING)
             continue;
         /* On a GPU the event itself says whether it is a copy, and a loop has no event. */
-        if (activity == RFT_COMMUNICATING || !rft_is_gpu(rft_event_vendor(trace, event)))
+        if (activity == RFT_COMMUNICATING || !rft_is_gpu(rft_event_vendor(d->trace, event)))
             event->activity = activity;
         found.has_containers |= event->activity == RFT_CONTAINING;
     }
-    return found;
+    strand->result = RFT_KEEP(strand->arena, found);
 }
 
-/* An op has ended by the time that one of its users starts. */
-static void trim_to_users(rft_arena *arena, rft_trace *trace) {
-    rft_map latest = {0}; /* event, by device and instruction */
-    for (size_t i = 0; i < trace->events.count; i++) {
-        const rft_event *event = &trace->events.items[i];
-        const rft_op *op = event->op == RFT_NONE ? NULL : &trace->ops.items[event->op];
-        if (!op || !op->instruction)
-            continue;
-        uint64_t scope = rft_hash_mix(rft_key_pair(rft_event_device(trace, event), op->program));
-        RFT_EACH (operand, op->instruction->operands) {
-            const rft_instruction *producer = *operand;
-            while (rft_opcode_is_free(producer->opcode) && producer->operands.count == 1)
-                producer = producer->operands.items[0];
-            uint32_t index = rft_map_get(&latest, scope + producer->index);
-            rft_event *earlier = index == RFT_NONE ? NULL : &trace->events.items[index];
-            if (earlier && rft_event_end_ps(earlier) > event->start_ps)
-                earlier->time_ps = earlier->duration_ps = event->start_ps - earlier->start_ps;
-        }
-        *rft_map_slot(arena, &latest, scope + op->instruction->index) = (uint32_t)i;
-    }
+static void join_surveys(rft_strand *strand, void *context) {
+    survey *all = &((describer *)context)->found, *own = strand->result;
+    all->has_containers |= own->has_containers;
+    all->has_unclaimed |= own->has_unclaimed;
+    all->has_runless |= own->has_runless;
 }
 
-/* Charges a loop or a call only the time that its body's events leave. */
-static void charge_containers(rft_trace *trace) {
-    typedef struct {
-        RFT_VECTOR(rft_event *) open;
-        int64_t covered_ps; /* all before this is charged to something */
-    } sweep;
-    rft_arena *scratch = rft_arena_new(trace->arena);
-    sweep *sweeps = RFT_NEW(scratch, sweep, trace->devices.count);
-    for (size_t device = 0; device < trace->devices.count; device++)
-        sweeps[device].covered_ps = INT64_MIN;
-    /* One more round for each device closes what is still open. */
-    for (size_t i = 0; i < trace->events.count + trace->devices.count; i++) {
-        rft_event *event = i < trace->events.count ? &trace->events.items[i] : NULL;
-        sweep *s = &sweeps[event ? rft_event_device(trace, event) : i - trace->events.count];
-        int64_t now_ps = event ? event->start_ps : INT64_MAX;
-        while (s->open.count && s->covered_ps < now_ps) {
-            rft_event *inner = RFT_LAST(s->open);
-            int64_t until_ps = rft_event_end_ps(inner) < now_ps ? rft_event_end_ps(inner) : now_ps;
-            if (until_ps > s->covered_ps) {
-                inner->time_ps += until_ps - s->covered_ps;
-                s->covered_ps = until_ps;
-            }
-            s->open.count -= rft_event_end_ps(inner) <= now_ps;
-        }
-        if (!event)
-            continue;
-        bool contains = event->activity == RFT_CONTAINING;
-        int64_t covers_ps = contains ? now_ps : rft_event_end_ps(event);
-        s->covered_ps = covers_ps > s->covered_ps ? covers_ps : s->covered_ps;
-        if (contains) {
-            event->time_ps = 0;
-            RFT_PUSH(scratch, s->open, event);
-        }
+static survey describe_events(rft_arena *arena, rft_trace *trace) {
+    const bool *contains = find_containers(arena, trace);
+    describer d = {trace, RFT_NEW(arena, uint8_t, trace->ops.count), (uint32_t)trace->sites.count};
+    for (size_t i = 0; i < trace->ops.count; i++) {
+        d.activities[i] = (uint8_t)activity_of(&trace->ops.items[i], contains[i]);
+        RFT_PUSH(trace->arena, trace->sites, trace->ops.items[i].origin);
     }
-    rft_arena_free(scratch);
+    rft_each_strand(arena, trace, trace->strands, describe_strand, join_surveys, &d);
+    return d.found;
 }
 
 bool rft_link_xla(rft_trace *trace, const rft_options *options) {
@@ -222,11 +182,11 @@ bool rft_link_xla(rft_trace *trace, const rft_options *options) {
     categorise_by_kernels(trace);
     survey found = describe_events(scratch, trace);
     if (trace->ends_are_upper_bounds)
-        trim_to_users(scratch, trace);
+        rft_each_strand(scratch, trace, trace->strands, rft_trim_to_users, NULL, trace);
     rft_arena_free(scratch);
     rft_mark_executions(trace);
     if (found.has_containers)
-        charge_containers(trace);
+        rft_each_strand(trace->arena, trace, trace->strands, rft_charge_containers, NULL, trace);
     rft_find_runs(trace, found.has_runless);
     rft_find_dispatches(trace, options);
     rft_find_flights(trace);

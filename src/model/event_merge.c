@@ -1,26 +1,20 @@
-/* Sorts a trace's events, which are most of its memory. A reader leaves a sorted run for each line,
- * and all runs are merged at once.
- *
- * What fits the heap is merged with almost no room to spare: each block of output goes where a
+/* What fits the heap is merged with almost no room to spare: each block of output goes where a
  * block of input has just been used up, and the blocks are then moved to their places. That jumps
  * about, which spilled memory cannot bear. So more is merged into a new array, a span of time on
  * each thread. */
-#include "model/event_order.h"
+#include "model/event_merge.h"
 
-#include "base/sort.h"
 #include "base/spill.h"
 #include "base/threads.h"
 
-enum { BLOCK_EVENTS = 256, MOST_IN_PLACE = 1 << 20, PIECE_EVENTS = 1 << 18 };
-/* Each run that is being read keeps a large page resident. */
-enum { MOST_OPEN_RUNS = 24 };
+enum { PIECE_EVENTS = 1 << 18, BLOCK_EVENTS = 256 };
 
-typedef struct {
+typedef struct rft_sorted_run {
     int64_t start_ps; /* of `next` */
-    const rft_event *next, *end;
+    rft_event *next, *end;
 } run;
 
-typedef RFT_VECTOR(run) run_heap; /* with the earliest event on top */
+typedef rft_event_walk run_heap; /* with the earliest event on top */
 
 typedef struct {
     rft_event *events, *spare;
@@ -31,13 +25,6 @@ typedef struct {
     uint32_t *free_slots;
     size_t free_count;
 } merger;
-
-/* Of two that start together, the longer may contain the other, so it comes first. */
-static inline bool precedes(const void *first, const void *second, const void *context) {
-    const rft_event *a = first, *b = second;
-    (void)context;
-    return a->start_ps != b->start_ps ? a->start_ps < b->start_ps : a->duration_ps > b->duration_ps;
-}
 
 /* Equal events keep their order. */
 static inline bool goes_first(const run *a, const run *b) {
@@ -77,6 +64,31 @@ static void make_heap(run_heap *runs) {
         sift_down(runs->items, runs->count, i);
 }
 
+rft_event_walk rft_walk_in_time(rft_arena *arena, rft_event_lists lists) {
+    run_heap runs = {0};
+    RFT_EACH (list, lists)
+        if (list->count)
+            RFT_PUSH(arena, runs,
+                     (run){list->items->start_ps, list->items, list->items + list->count});
+    make_heap(&runs);
+    return runs;
+}
+
+static inline void advance_top(run_heap *runs, size_t taken) {
+    run *top = runs->items;
+    rft_event *next = top->next + taken;
+    *top = next == top->end ? runs->items[--runs->count] : (run){next->start_ps, next, top->end};
+    sift_down(runs->items, runs->count, 0);
+}
+
+rft_event *rft_next_in_time(rft_event_walk *walk) {
+    if (!walk->count)
+        return NULL;
+    rft_event *earliest = walk->items->next;
+    advance_top(walk, 1);
+    return earliest;
+}
+
 /* Copies the top run's next events, and returns how many. Lines may take turns for hundreds of
  * events, which need no sifting. */
 static inline size_t take_earliest(run_heap *runs, rft_event *out, size_t most) {
@@ -90,9 +102,7 @@ static inline size_t take_earliest(run_heap *runs, rft_event *out, size_t most) 
     do
         *out++ = from[taken++];
     while (taken < most && from[taken].start_ps < rival_ps);
-    from += taken;
-    heap[0] = from == heap->end ? heap[--runs->count] : (run){from->start_ps, from, heap->end};
-    sift_down(heap, runs->count, 0);
+    advance_top(runs, taken);
     return taken;
 }
 
@@ -138,7 +148,20 @@ static void place_blocks(merger *m) {
     }
 }
 
-static void merge_in_place(rft_arena *arena, merger *m) {
+bool rft_merges_in_place(size_t events, size_t lists) {
+    return lists <= events / BLOCK_EVENTS / 4;
+}
+
+static size_t count_of(rft_event_lists lists) {
+    return (size_t)(RFT_LAST(lists).items - lists.items->items) + RFT_LAST(lists).count;
+}
+
+void rft_merge_in_place(rft_arena *arena, rft_event_lists lists) {
+    size_t count = count_of(lists);
+    merger *m = &(merger){.events = lists.items->items,
+                          .count = count,
+                          .block_count = (count + BLOCK_EVENTS - 1) / BLOCK_EVENTS,
+                          .runs = rft_walk_in_time(arena, lists)};
     /* Each run may hold up a block at either end. */
     size_t spare_count = 2 * m->runs.count + 2;
     m->spare = RFT_NEW(arena, rft_event, spare_count * BLOCK_EVENTS);
@@ -147,23 +170,22 @@ static void merge_in_place(rft_arena *arena, merger *m) {
     m->free_slots = RFT_NEW(arena, uint32_t, m->block_count + spare_count);
     for (size_t i = spare_count; i-- > 0;)
         m->free_slots[m->free_count++] = (uint32_t)(m->block_count + i);
-    make_heap(&m->runs);
     for (size_t block = 0; block < m->block_count; block++)
         merge_block(m, block);
     place_blocks(m);
 }
 
 typedef struct {
-    run_heap runs;
+    rft_event_lists lists;
     RFT_VECTOR(int64_t) bounds_ps; /* of the pieces, and so one more than them */
     rft_event *out;
 } piecewise_merge;
 
-static const rft_event *first_from(const run *whole, int64_t time_ps) {
-    const rft_event *low = whole->next, *high = whole->end;
+size_t rft_events_before(rft_events events, int64_t time_ps) {
+    size_t low = 0, high = events.count;
     while (low < high) {
-        const rft_event *middle = low + (high - low) / 2;
-        if (middle->start_ps < time_ps)
+        size_t middle = low + (high - low) / 2;
+        if (events.items[middle].start_ps < time_ps)
             low = middle + 1;
         else
             high = middle;
@@ -175,76 +197,39 @@ static const rft_event *first_from(const run *whole, int64_t time_ps) {
 static rft_status merge_piece(rft_job *job, void *context, rft_error *error) {
     const piecewise_merge *merge = context;
     rft_event *out = merge->out;
-    run_heap parts = {0};
+    rft_event_lists parts = {0};
     (void)error;
-    RFT_EACH (whole, merge->runs) {
-        const rft_event *first = first_from(whole, merge->bounds_ps.items[job->index]),
-                        *end = first_from(whole, merge->bounds_ps.items[job->index + 1]);
-        out += first - whole->next;
-        if (first < end)
-            RFT_PUSH(job->arena, parts, (run){first->start_ps, first, end});
+    RFT_EACH (list, merge->lists) {
+        size_t first = rft_events_before(*list, merge->bounds_ps.items[job->index]),
+               end = rft_events_before(*list, merge->bounds_ps.items[job->index + 1]);
+        out += first;
+        RFT_PUSH(job->arena, parts, (rft_events){list->items + first, end - first});
     }
-    for (make_heap(&parts); parts.count;)
-        out += take_earliest(&parts, out, SIZE_MAX);
+    for (run_heap runs = rft_walk_in_time(job->arena, parts); runs.count;)
+        out += take_earliest(&runs, out, SIZE_MAX);
     return RFT_OK;
 }
 
-/* Of runs that lie together. */
-static run merge_group(rft_arena *arena, run_heap runs, rft_event *out, size_t threads) {
-    piecewise_merge merge = {runs, .out = out};
-    size_t count = (size_t)(RFT_LAST(runs).end - runs.items->next);
-    int64_t first_ps = INT64_MAX, last_ps = INT64_MIN;
-    RFT_EACH (whole, runs) {
-        first_ps = whole->start_ps < first_ps ? whole->start_ps : first_ps;
-        last_ps = whole->end[-1].start_ps > last_ps ? whole->end[-1].start_ps : last_ps;
-    }
-    size_t pieces = least(least(threads, MOST_OPEN_RUNS / runs.count), 1 + count / PIECE_EVENTS);
+rft_events rft_merge_into(rft_arena *arena, rft_event_lists lists, rft_event *out, size_t threads) {
+    piecewise_merge merge = {lists, .out = out};
+    size_t count = count_of(lists);
+    int64_t first_ps = rft_first_start_ps(lists), last_ps = first_ps;
+    RFT_EACH (list, lists)
+        last_ps = rft_later_ps(last_ps, RFT_LAST(*list).start_ps);
+    size_t pieces =
+        least(least(threads, RFT_MOST_MERGED_LISTS / lists.count), 1 + count / PIECE_EVENTS);
     for (size_t i = 0; i < pieces; i++)
         RFT_PUSH(arena, merge.bounds_ps,
                  first_ps + (last_ps - first_ps) / (int64_t)pieces * (int64_t)i);
     RFT_PUSH(arena, merge.bounds_ps, INT64_MAX);
     rft_run_sure_jobs(arena, &(rft_jobs){pieces, pieces, merge_piece, .context = &merge});
-    return (run){first_ps, out, out + count};
+    return (rft_events){out, count};
 }
 
-static void merge_anew(rft_arena *arena, rft_arena *scratch, rft_events *events, run_heap runs,
-                       size_t threads) {
-    while (runs.count > 1) {
-        rft_events merged = {RFT_NEW(arena, rft_event, events->count), events->count,
-                             events->count};
-        size_t groups = 0;
-        for (size_t first = 0; first < runs.count; first += MOST_OPEN_RUNS) {
-            run_heap group = {runs.items + first, least(MOST_OPEN_RUNS, runs.count - first)};
-            runs.items[groups++] = merge_group(
-                scratch, group, merged.items + (group.items->next - events->items), threads);
-        }
-        runs.count = groups;
-        rft_release(events->items, events->capacity, sizeof *events->items);
-        *events = merged;
-    }
-}
-
-void rft_sort_events(rft_arena *arena, rft_events *events, size_t threads) {
-    if (events->count < 2)
-        return;
-    rft_arena *scratch = rft_arena_new(arena);
-    merger m = {.events = events->items,
-                .count = events->count,
-                .block_count = (events->count + BLOCK_EVENTS - 1) / BLOCK_EVENTS};
-    /* With more runs than this, the general sort needs less room. */
-    size_t most_runs = m.block_count / 4;
-    const rft_event *end = m.events + m.count;
-    for (const rft_event *at = m.events; at < end && m.runs.count <= most_runs;) {
-        const rft_event *start = at++;
-        while (at < end && !precedes(at, at - 1, NULL))
-            at++;
-        RFT_PUSH(scratch, m.runs, (run){start->start_ps, start, at});
-    }
-    if (m.runs.count > most_runs)
-        RFT_SORT(scratch, *events, precedes);
-    else if (m.runs.count > 1 && m.count > MOST_IN_PLACE)
-        merge_anew(arena, scratch, events, m.runs, threads);
-    else if (m.runs.count > 1)
-        merge_in_place(scratch, &m);
-    rft_arena_free(scratch);
+int64_t rft_first_start_ps(rft_event_lists lists) {
+    int64_t first_ps = INT64_MAX;
+    RFT_EACH (list, lists)
+        if (list->count && list->items->start_ps < first_ps)
+            first_ps = list->items->start_ps;
+    return first_ps;
 }

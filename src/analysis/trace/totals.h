@@ -1,0 +1,6 @@
+#pragma once
+
+#include "analysis/trace/context.h"
+
+/* Adds a context's events to its ops and its devices, and sums their times. */
+void rft_add_up_events(rft_context *context);
