@@ -98,38 +98,91 @@ static uint32_t detail_of_copy(rft_xplane_reader *reader, rft_slice text) {
     return reader->copy_details.items[index];
 }
 
-static void add_event(rft_xplane_reader *reader, uint32_t track, const rft_plane_event *found) {
+/* What all events with the same type and the same telling stats have in common. */
+typedef struct {
+    uint32_t kernel, op, detail;
+    rft_activity activity;
+    bool has_range;
+} event_kind;
+
+static const rft_stat telling_stats[] = {
+    RFT_STAT_HLO_OP,           RFT_STAT_HLO_MODULE,     RFT_STAT_PROGRAM_ID, RFT_STAT_FRAMEWORK_OP,
+    RFT_STAT_OUTER_ANNOTATION, RFT_STAT_MEMCPY_DETAILS, RFT_STAT_GRAPH_NODE, RFT_STAT_GRAPH_ID};
+
+typedef struct {
+    rft_xplane_reader *reader;
+    rft_arena *arena;
+    uint32_t track;
+    RFT_VECTOR(event_kind) kinds;
+    rft_map kind_by_hash;
+} gpu_reader;
+
+static event_kind work_out_kind(rft_xplane_reader *reader, const rft_plane_event *found) {
     rft_trace *trace = reader->trace;
     const rft_stats *stats = &found->stats;
-    rft_event *event = rft_xplane_add_event(trace, track, found);
-    event->op = op_of(reader, found);
-    event->activity = rft_activity_of_kernel(trace, event->kernel);
-    if (rft_has_stat(stats, RFT_STAT_CORRELATION_ID))
-        event->launch = rft_correlated_call(trace, rft_stat_bits(stats, RFT_STAT_CORRELATION_ID));
+    event_kind kind = {.kernel = rft_type_kernel(trace, found->type), .detail = RFT_NONE};
+    kind.op = op_of(reader, found);
+    kind.activity = rft_activity_of_kernel(trace, kind.kernel);
     if (rft_has_stat(stats, RFT_STAT_MEMCPY_DETAILS)) {
-        event->activity = RFT_COPYING;
-        event->detail = detail_of_copy(reader, rft_stat_text(stats, RFT_STAT_MEMCPY_DETAILS));
+        kind.activity = RFT_COPYING;
+        kind.detail = detail_of_copy(reader, rft_stat_text(stats, RFT_STAT_MEMCPY_DETAILS));
     }
     if (rft_stat_bits(stats, RFT_STAT_GRAPH_NODE))
-        event->detail =
-            rft_record_graph_node(trace, event->detail, rft_stat_bits(stats, RFT_STAT_GRAPH_NODE));
+        kind.detail =
+            rft_record_graph_node(trace, kind.detail, rft_stat_bits(stats, RFT_STAT_GRAPH_NODE));
     /* A graph's kernels may bear the range in which it was built, on every replay. */
-    if (reader->parent_ranges.count && rft_has_stat(stats, RFT_STAT_SCOPE_RANGE) &&
-        event->op != RFT_NONE && !rft_stat_bits(stats, RFT_STAT_GRAPH_ID))
-        event->run = run_of_range(reader, event, rft_stat_bits(stats, RFT_STAT_SCOPE_RANGE));
+    kind.has_range = reader->parent_ranges.count && kind.op != RFT_NONE &&
+                     !rft_stat_bits(stats, RFT_STAT_GRAPH_ID);
+    return kind;
+}
+
+static event_kind kind_of(gpu_reader *gpu, const rft_plane_event *found) {
+    enum { MOST_REMEMBERED = 1 << 17 };
+    uint32_t known =
+        found->scanned ? rft_map_get(&gpu->kind_by_hash, found->scanned->kind) : RFT_NONE;
+    if (known != RFT_NONE)
+        return gpu->kinds.items[known];
+    event_kind kind = work_out_kind(gpu->reader, found);
+    if (found->scanned && gpu->kinds.count < MOST_REMEMBERED) {
+        *rft_map_slot(gpu->arena, &gpu->kind_by_hash, found->scanned->kind) =
+            (uint32_t)gpu->kinds.count;
+        RFT_PUSH(gpu->arena, gpu->kinds, kind);
+    }
+    return kind;
+}
+
+static void add_events(rft_line *line, void *context) {
+    gpu_reader *gpu = context;
+    rft_trace *trace = gpu->reader->trace;
+    for (rft_plane_event found; rft_line_next(line, &found);) {
+        event_kind kind = kind_of(gpu, &found);
+        rft_event *event =
+            rft_record_event(trace, gpu->track, kind.kernel, found.start_ps, found.duration_ps);
+        event->op = kind.op;
+        event->detail = kind.detail;
+        event->activity = kind.activity;
+        if (rft_has_stat(&found.stats, RFT_STAT_CORRELATION_ID))
+            event->launch =
+                rft_correlated_call(trace, rft_event_number(&found, RFT_STAT_CORRELATION_ID));
+        if (kind.has_range && rft_has_stat(&found.stats, RFT_STAT_SCOPE_RANGE))
+            event->run =
+                run_of_range(gpu->reader, event, rft_event_number(&found, RFT_STAT_SCOPE_RANGE));
+    }
 }
 
 void rft_read_gpu_plane(rft_xplane_reader *reader, rft_plane *plane, int64_t ordinal) {
     rft_trace *trace = reader->trace;
     uint32_t device = rft_record_device(trace, false, ordinal);
     trace->devices.items[device].clues = read_clues(trace, plane);
+    gpu_reader gpu = {reader, plane->arena};
+    for (size_t i = 0; i < RFT_COUNT(telling_stats); i++)
+        plane->telling_stats |= UINT64_C(1) << telling_stats[i];
     RFT_EACH (walk, plane->lines) {
         rft_line line = rft_line_open(plane, *walk);
         /* Every other line is derived from these, and would count the same time again. */
         if (!rft_slice_starts(line.name, "Stream #"))
             continue;
-        uint32_t track = rft_record_track(trace, device, line.id, line.name);
-        for (rft_plane_event found; rft_line_next(plane, &line, &found);)
-            add_event(reader, track, &found);
+        gpu.track = rft_record_track(trace, device, line.id, line.name);
+        rft_line_read(&line, add_events, &gpu);
     }
 }

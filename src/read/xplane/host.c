@@ -72,28 +72,38 @@ static void add_other_event(rft_trace *trace, rft_cpu_reader *cpu, const rft_pla
         add_call(trace, found, rft_slice_starts(type->name, "$") ? RFT_FRAME : RFT_ANNOTATION);
 }
 
+typedef struct {
+    rft_trace *trace;
+    rft_cpu_reader *cpu;
+} host_reader;
+
+static void add_events(rft_line *line, void *context) {
+    rft_trace *trace = ((const host_reader *)context)->trace;
+    rft_cpu_reader *cpu = ((const host_reader *)context)->cpu;
+    for (rft_plane_event found; rft_line_next(line, &found);) {
+        const rft_stats *stats = &found.stats;
+        /* On AMD a launch has an hlo_op too, and is no op. */
+        if (rft_has_stat(stats, RFT_STAT_CORRELATION_ID))
+            rft_record_correlation(trace, rft_event_number(&found, RFT_STAT_CORRELATION_ID),
+                                   add_call(trace, &found, RFT_RUNTIME_CALL));
+        else if (rft_has_stat(stats, RFT_STAT_HLO_OP))
+            rft_cpu_add_op(cpu, &found);
+        else if (rft_has_stat(stats, RFT_STAT_STEP_NUMBER) && rft_has_stat(stats, RFT_STAT_IS_ROOT))
+            add_step(trace, &found);
+        else
+            add_other_event(trace, cpu, line->plane, &found);
+    }
+}
+
 void rft_read_host_plane(rft_xplane_reader *reader, rft_plane *plane) {
     rft_trace *trace = reader->trace;
-    rft_cpu_reader *cpu = rft_cpu_begin(reader, plane);
+    host_reader host = {trace, rft_cpu_begin(reader, plane)};
     RFT_EACH (walk, plane->lines) {
         rft_line line = rft_line_open(plane, *walk);
         rft_record_thread(trace,
                           (rft_thread){.name = rft_trace_text(trace, line.name), .id = line.id});
-        rft_cpu_begin_line(cpu, &line);
-        for (rft_plane_event found; rft_line_next(plane, &line, &found);) {
-            const rft_stats *stats = &found.stats;
-            /* On AMD a launch has an hlo_op too, and is no op. */
-            if (rft_has_stat(stats, RFT_STAT_CORRELATION_ID))
-                rft_record_correlation(trace, rft_stat_bits(stats, RFT_STAT_CORRELATION_ID),
-                                       add_call(trace, &found, RFT_RUNTIME_CALL));
-            else if (rft_has_stat(stats, RFT_STAT_HLO_OP))
-                rft_cpu_add_op(cpu, &found);
-            else if (rft_has_stat(stats, RFT_STAT_STEP_NUMBER) &&
-                     rft_has_stat(stats, RFT_STAT_IS_ROOT))
-                add_step(trace, &found);
-            else
-                add_other_event(trace, cpu, plane, &found);
-        }
+        rft_cpu_begin_line(host.cpu, &line);
+        rft_line_read(&line, add_events, &host);
     }
-    rft_cpu_finish(cpu);
+    rft_cpu_finish(host.cpu);
 }

@@ -16,7 +16,7 @@ static int64_t line_start_ps(rft_plane *plane, uint64_t timestamp_ns) {
 }
 
 rft_line rft_line_open(rft_plane *plane, rft_wire_walk walk) {
-    rft_line line = {.name = rft_slice_of(""), .walk = walk};
+    rft_line line = {.plane = plane, .name = rft_slice_of(""), .walk = walk};
     for (rft_field field; rft_walk_next(&walk, &field) && field.number != RFT_XLINE_EVENTS;) {
         if (field.number == LINE_ID)
             line.id = (int64_t)field.value;
@@ -28,8 +28,8 @@ rft_line rft_line_open(rft_plane *plane, rft_wire_walk walk) {
     return line;
 }
 
-bool rft_line_parse(rft_plane *plane, rft_line *line, uint64_t file_offset,
-                    rft_plane_event *event) {
+bool rft_line_parse(rft_line *line, uint64_t file_offset, rft_plane_event *event) {
+    rft_plane *plane = line->plane;
     rft_wire_walk walk = rft_walk(plane->source, file_offset, line->walk.end_offset - file_offset);
     rft_field message;
     bool is_event = rft_walk_next(&walk, &message) && message.number == RFT_XLINE_EVENTS;
@@ -60,15 +60,22 @@ bool rft_line_parse(rft_plane *plane, rft_line *line, uint64_t file_offset,
     parsed.type = wire.damaged ? RFT_NONE : rft_id_get(&plane->event_type_by_id, id);
     event->stats.bytes = message.data;
     event->stats.end = wire.end;
-    return rft_line_accept(plane, line, &parsed, event);
+    return rft_line_accept(line, &parsed, event);
 }
 
-bool rft_line_take_batch(rft_plane *plane, rft_line *line) {
-    if (!line->is_started)
-        rft_scan_start(plane, line->walk);
-    line->is_started = true;
-    const rft_scanned_batch *batch = rft_scan_next(plane);
-    line->batch = batch ? *batch : (rft_scanned_batch){0};
-    line->taken = 0;
-    return batch != NULL;
+typedef struct {
+    rft_line *line;
+    rft_line_reader read;
+    void *context;
+} reading;
+
+static void take_batch(const rft_scanned_batch *batch, void *context) {
+    const reading *r = context;
+    r->line->batch = *batch;
+    r->line->taken = 0;
+    r->read(r->line, r->context);
+}
+
+void rft_line_read(rft_line *line, rft_line_reader read, void *context) {
+    rft_scan_line(line->plane, line->walk, take_batch, &(reading){line, read, context});
 }

@@ -1,13 +1,13 @@
-/* The events of one line of a plane, one at a time. A plane reads one line at a time. */
+/* The events of one line of a plane, a batch at a time. A plane reads one line at a time. */
 #pragma once
 
 #include "read/xplane/scan.h"
 
 typedef struct {
+    rft_plane *plane;
     int64_t id, start_ps;
     rft_slice name;
     rft_wire_walk walk;
-    bool is_started;
     rft_scanned_batch batch;
     size_t taken;                  /* from the batch */
     rft_stat_layout parsed_layout; /* of the last event that the scan left */
@@ -18,18 +18,31 @@ typedef struct {
     rft_event_type *type;
     int64_t start_ps, duration_ps;
     rft_stats stats;
+    const rft_scanned_event *scanned; /* NULL if it was parsed */
 } rft_plane_event;
 
 rft_line rft_line_open(rft_plane *plane, rft_wire_walk walk);
 
+/* Is called for each batch, and takes its events with rft_line_next. */
+typedef void (*rft_line_reader)(rft_line *line, void *context);
+void rft_line_read(rft_line *line, rft_line_reader read, void *context);
+
+/* rft_stat_bits, for the two stats that the scan decodes. */
+static inline uint64_t rft_event_number(const rft_plane_event *event, rft_stat stat) {
+    if (!event->scanned || !(event->scanned->layout->present >> stat & 1))
+        return rft_stat_bits(&event->stats, stat);
+    return stat == RFT_STAT_CORRELATION_ID ? event->scanned->correlation
+                                           : event->scanned->scope_range;
+}
+
 /* ---- The parts of rft_line_next, which is inline because it runs for every event ---- */
 
-bool rft_line_take_batch(rft_plane *plane, rft_line *line);
 /* The slow way, for any form that protobuf allows. */
-bool rft_line_parse(rft_plane *plane, rft_line *line, uint64_t file_offset, rft_plane_event *event);
+bool rft_line_parse(rft_line *line, uint64_t file_offset, rft_plane_event *event);
 
-static inline bool rft_line_accept(rft_plane *plane, const rft_line *line,
-                                   const rft_scanned_event *scanned, rft_plane_event *event) {
+static inline bool rft_line_accept(const rft_line *line, const rft_scanned_event *scanned,
+                                   rft_plane_event *event) {
+    rft_plane *plane = line->plane;
     event->start_ps = (int64_t)((uint64_t)line->start_ps + scanned->offset_ps);
     event->duration_ps = (int64_t)scanned->duration_ps;
     if (scanned->type == RFT_NONE || scanned->duration_ps > RFT_LONGEST_PS ||
@@ -46,18 +59,17 @@ static inline bool rft_line_accept(rft_plane *plane, const rft_line *line,
     return true;
 }
 
-static inline bool rft_line_next(rft_plane *plane, rft_line *line, rft_plane_event *event) {
+/* False after the batch's last. */
+static inline bool rft_line_next(rft_line *line, rft_plane_event *event) {
     const rft_scanned_batch *batch = &line->batch;
-    for (;;) {
-        while (line->taken == batch->count)
-            if (!rft_line_take_batch(plane, line))
-                return false;
+    while (line->taken < batch->count) {
         const rft_scanned_event *scanned = &batch->events[line->taken++];
         event->stats.bytes = batch->bytes + scanned->position;
         event->stats.end = batch->bytes + batch->size;
-        if (scanned->layout
-                ? rft_line_accept(plane, line, scanned, event)
-                : rft_line_parse(plane, line, batch->file_offset + scanned->position, event))
+        event->scanned = scanned->layout ? scanned : NULL;
+        if (scanned->layout ? rft_line_accept(line, scanned, event)
+                            : rft_line_parse(line, batch->file_offset + scanned->position, event))
             return true;
     }
+    return false;
 }

@@ -23,6 +23,8 @@ typedef struct {
     rft_id_index event_type_by_id;
     rft_stat_names stat_names;
     const rft_stats *stats;
+    /* A bit for each stat that, with its type, tells an event's kind. Set before reading a line. */
+    uint64_t telling_stats;
     struct rft_scanner *scanner; /* made for the first line that is read */
     int64_t *epoch_origin_ns;    /* shared by a file's planes; 0 until a line has an epoch time */
     size_t bad_events;

@@ -87,6 +87,13 @@ static void add_event(rft_xplane_reader *reader, const rft_line *line, uint32_t 
         ->op = type->meaning;
 }
 
+static void add_events(rft_line *line, void *context) {
+    rft_xplane_reader *reader = context;
+    uint32_t track = (uint32_t)reader->trace->tracks.count - 1;
+    for (rft_plane_event found; rft_line_next(line, &found);)
+        add_event(reader, line, track, &found);
+}
+
 /* Every other line repeats this one's time, or adds detail to it. */
 static void read_line(rft_xplane_reader *reader, rft_plane *plane, uint32_t device,
                       const char *wanted, const char *track_name) {
@@ -94,9 +101,8 @@ static void read_line(rft_xplane_reader *reader, rft_plane *plane, uint32_t devi
         rft_line line = rft_line_open(plane, *walk);
         if (!rft_slice_is(line.name, wanted))
             continue;
-        uint32_t track = rft_record_track(reader->trace, device, line.id, rft_slice_of(track_name));
-        for (rft_plane_event found; rft_line_next(plane, &line, &found);)
-            add_event(reader, &line, track, &found);
+        rft_record_track(reader->trace, device, line.id, rft_slice_of(track_name));
+        rft_line_read(&line, add_events, reader);
     }
 }
 
