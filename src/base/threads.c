@@ -149,6 +149,20 @@ static job_slot *do_next_job(job_pool *pool, bool is_caller) {
     return slot;
 }
 
+/* Likewise. */
+static bool use_spare_time(job_pool *pool) {
+    if (!pool->jobs->use_spare_time)
+        return false;
+    pthread_mutex_unlock(&pool->lock);
+    bool was_used = pool->jobs->use_spare_time(pool->jobs->context);
+    pthread_mutex_lock(&pool->lock);
+    return was_used;
+}
+
+static bool is_waiting_for_room(const job_pool *pool) {
+    return pool->started < pool->jobs->count && !has_job_to_take(pool);
+}
+
 static void work_until_done(void *context) {
     job_pool *pool = context;
     pthread_mutex_lock(&pool->lock);
@@ -156,7 +170,7 @@ static void work_until_done(void *context) {
         if (has_job_to_take(pool)) {
             do_next_job(pool, false);
             pthread_cond_signal(&pool->has_result);
-        } else {
+        } else if (!use_spare_time(pool) && !pool->is_stopping && is_waiting_for_room(pool)) {
             pthread_cond_wait(&pool->has_room, &pool->lock);
         }
     }

@@ -29,6 +29,8 @@ typedef struct {
     rft_job_step collect; /* on the calling thread, by rising index; may be NULL */
     void *context;
     const rft_progress *progress; /* called on the calling thread alone; may be NULL */
+    /* For a thread that would wait for the collecting. False if it found nothing; may be NULL. */
+    bool (*use_spare_time)(void *context);
 } rft_jobs;
 
 enum { RFT_JOBS_PER_THREAD = 2 }; /* that are begun, and not yet collected */

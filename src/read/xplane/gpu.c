@@ -154,6 +154,7 @@ static event_kind kind_of(gpu_reader *gpu, const rft_plane_event *found) {
 static void add_events(rft_line *line, void *context) {
     gpu_reader *gpu = context;
     rft_trace *trace = gpu->reader->trace;
+    RFT_EXPECT_GROWTH(&line->plane->filled[0], trace->events);
     for (rft_plane_event found; rft_line_next(line, &found);) {
         event_kind kind = kind_of(gpu, &found);
         rft_event *event =

@@ -40,7 +40,8 @@ static void add_memory_event(rft_trace *trace, const rft_plane *plane,
                                 (int64_t)rft_stat_bits(stats, RFT_STAT_BYTES_RESERVED)});
 }
 
-static uint32_t add_call(rft_trace *trace, const rft_plane_event *found, rft_call_form form) {
+static inline uint32_t add_call(rft_trace *trace, const rft_plane_event *found,
+                                rft_call_form form) {
     rft_event_type *type = found->type;
     if (type->host_name == RFT_NONE || trace->host_names.items[type->host_name].form != form)
         type->host_name = rft_record_host_name(trace, form, type->name);
@@ -80,6 +81,8 @@ typedef struct {
 static void add_events(rft_line *line, void *context) {
     rft_trace *trace = ((const host_reader *)context)->trace;
     rft_cpu_reader *cpu = ((const host_reader *)context)->cpu;
+    RFT_EXPECT_GROWTH(&line->plane->filled[0], trace->events);
+    RFT_EXPECT_GROWTH(&line->plane->filled[1], trace->calls);
     for (rft_plane_event found; rft_line_next(line, &found);) {
         const rft_stats *stats = &found.stats;
         /* On AMD a launch has an hlo_op too, and is no op. */

@@ -1,6 +1,7 @@
 /* One plane of an XSpace: its name tables, and where its lines are. */
 #pragma once
 
+#include "base/fresh_pages.h"
 #include "model/record.h"
 #include "read/xplane/stats.h"
 
@@ -25,6 +26,7 @@ typedef struct {
     const rft_stats *stats;
     /* A bit for each stat that, with its type, tells an event's kind. Set before reading a line. */
     uint64_t telling_stats;
+    rft_fresh_pages filled[2];   /* of the arrays that its events are recorded in */
     struct rft_scanner *scanner; /* made for the first line that is read */
     int64_t *epoch_origin_ns;    /* shared by a file's planes; 0 until a line has an epoch time */
     size_t bad_events;

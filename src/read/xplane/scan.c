@@ -185,6 +185,11 @@ static rft_status take_chunk(rft_job *job, void *context, rft_error *error) {
     return has_ended ? RFT_ERROR_CANCELLED : RFT_OK;
 }
 
+static bool touch_page(void *context) {
+    rft_plane *plane = ((const line_scan *)context)->plane;
+    return rft_touch_next_page(&plane->filled[0]) || rft_touch_next_page(&plane->filled[1]);
+}
+
 /* Sized by the plane's longest line, so that a file of many tiny planes costs little. */
 static struct rft_scanner *new_scanner(const rft_plane *plane) {
     struct rft_scanner *scanner = RFT_NEW(plane->arena, struct rft_scanner, 1);
@@ -222,7 +227,9 @@ void rft_scan_line(rft_plane *plane, rft_wire_walk line, rft_batch_taker take, v
         if (!scanner->chunks[i])
             scanner->chunks[i] = new_chunk(plane, scanner->chunk_bytes);
     rft_error error;
-    if (rft_run_jobs(plane->arena, &(rft_jobs){count, threads, scan_chunk, take_chunk, &scan},
+    if (rft_run_jobs(plane->arena,
+                     &(rft_jobs){count, threads, scan_chunk, take_chunk, &scan,
+                                 .use_spare_time = touch_page},
                      &error) == RFT_ERROR_MEMORY)
         rft_arena_fail_again(plane->arena, &error);
 }

@@ -112,7 +112,8 @@ rft_slice rft_stat_text(const rft_stats *stats, rft_stat stat);
 double rft_stat_real(const rft_stats *stats, rft_stat stat);
 uint64_t rft_stat_converted_bits(const rft_stats *stats, rft_stat stat);
 
-static inline uint64_t rft_stat_bits(const rft_stats *stats, rft_stat stat) {
+static inline __attribute__((always_inline)) uint64_t rft_stat_bits(const rft_stats *stats,
+                                                                    rft_stat stat) {
     if (stats->layout->present >> stat & 1 && stats->layout->places[stat].length > 1) {
         const uint8_t *tag = stats->bytes + stats->layout->places[stat].offset;
         rft_wire wire = {tag + 1, stats->end, false};

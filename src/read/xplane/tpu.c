@@ -90,6 +90,7 @@ static void add_event(rft_xplane_reader *reader, const rft_line *line, uint32_t 
 static void add_events(rft_line *line, void *context) {
     rft_xplane_reader *reader = context;
     uint32_t track = (uint32_t)reader->trace->tracks.count - 1;
+    RFT_EXPECT_GROWTH(&line->plane->filled[0], reader->trace->events);
     for (rft_plane_event found; rft_line_next(line, &found);)
         add_event(reader, line, track, &found);
 }
