@@ -2,6 +2,11 @@
 
 #include <sys/mman.h>
 
+/* The wheel is built with headers from before Linux 5.14. An older kernel refuses the advice. */
+#if defined __linux__ && !defined MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
 enum { LARGE_PAGE_BYTES = 2 << 20, AHEAD_BYTES = 4 * LARGE_PAGE_BYTES };
 
 void rft_expect_pages(rft_fresh_pages *pages, const void *filled_end, size_t room_bytes) {

@@ -163,11 +163,12 @@ static void add_events(rft_line *line, void *context) {
         event->detail = kind.detail;
         event->activity = kind.activity;
         if (rft_has_stat(&found.stats, RFT_STAT_CORRELATION_ID))
-            event->launch =
-                rft_correlated_call(trace, rft_event_number(&found, RFT_STAT_CORRELATION_ID));
+            event->launch = rft_correlated_call(
+                trace, rft_scanned_stat(&found, RFT_STAT_CORRELATION_ID, RFT_NUMBER_CORRELATION));
         if (kind.has_range && rft_has_stat(&found.stats, RFT_STAT_SCOPE_RANGE))
-            event->run =
-                run_of_range(gpu->reader, event, rft_event_number(&found, RFT_STAT_SCOPE_RANGE));
+            event->run = run_of_range(
+                gpu->reader, event,
+                rft_scanned_stat(&found, RFT_STAT_SCOPE_RANGE, RFT_NUMBER_SCOPE_RANGE));
     }
 }
 

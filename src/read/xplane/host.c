@@ -87,8 +87,9 @@ static void add_events(rft_line *line, void *context) {
         const rft_stats *stats = &found.stats;
         /* On AMD a launch has an hlo_op too, and is no op. */
         if (rft_has_stat(stats, RFT_STAT_CORRELATION_ID))
-            rft_record_correlation(trace, rft_event_number(&found, RFT_STAT_CORRELATION_ID),
-                                   add_call(trace, &found, RFT_RUNTIME_CALL));
+            rft_record_correlation(
+                trace, rft_scanned_stat(&found, RFT_STAT_CORRELATION_ID, RFT_NUMBER_CORRELATION),
+                add_call(trace, &found, RFT_RUNTIME_CALL));
         else if (rft_has_stat(stats, RFT_STAT_HLO_OP))
             rft_cpu_add_op(cpu, &found);
         else if (rft_has_stat(stats, RFT_STAT_STEP_NUMBER) && rft_has_stat(stats, RFT_STAT_IS_ROOT))

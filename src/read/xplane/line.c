@@ -40,7 +40,7 @@ bool rft_line_parse(rft_line *line, uint64_t file_offset, rft_plane_event *event
         plane->bad_events++;
         return false;
     }
-    rft_scanned_event parsed = {.layout = &line->parsed_layout};
+    rft_scanned_event parsed = {0};
     rft_wire wire = rft_field_message(&message);
     uint64_t id = 0;
     line->parsed_layout.present = 0;
@@ -51,16 +51,16 @@ bool rft_line_parse(rft_line *line, uint64_t file_offset, rft_plane_event *event
         else if (field.number == RFT_XEVENT_TYPE)
             id = field.value;
         else if (field.number == RFT_XEVENT_OFFSET)
-            parsed.offset_ps = field.value;
+            parsed.numbers[RFT_NUMBER_OFFSET] = field.value;
         else if (field.number == RFT_XEVENT_DURATION)
-            parsed.duration_ps = field.value;
+            parsed.numbers[RFT_NUMBER_DURATION] = field.value;
         else if (field.number == EVENT_OCCURRENCES)
             return false;
     }
     parsed.type = wire.damaged ? RFT_NONE : rft_id_get(&plane->event_type_by_id, id);
     event->stats.bytes = message.data;
     event->stats.end = wire.end;
-    return rft_line_accept(line, &parsed, event);
+    return rft_line_accept(line, &parsed, &line->parsed_layout, event);
 }
 
 typedef struct {

@@ -27,12 +27,12 @@ rft_line rft_line_open(rft_plane *plane, rft_wire_walk walk);
 typedef void (*rft_line_reader)(rft_line *line, void *context);
 void rft_line_read(rft_line *line, rft_line_reader read, void *context);
 
-/* rft_stat_bits, for the two stats that the scan decodes. */
-static inline uint64_t rft_event_number(const rft_plane_event *event, rft_stat stat) {
-    if (!event->scanned || !(event->scanned->layout->present >> stat & 1))
-        return rft_stat_bits(&event->stats, stat);
-    return stat == RFT_STAT_CORRELATION_ID ? event->scanned->correlation
-                                           : event->scanned->scope_range;
+/* rft_stat_bits, for a stat that the scan has mostly decoded as that number. */
+static inline uint64_t rft_scanned_stat(const rft_plane_event *event, rft_stat stat,
+                                        rft_event_number number) {
+    return event->scanned && event->scanned->pattern->number_masks[number]
+               ? event->scanned->numbers[number]
+               : rft_stat_bits(&event->stats, stat);
 }
 
 /* ---- The parts of rft_line_next, which is inline because it runs for every event ---- */
@@ -41,19 +41,19 @@ static inline uint64_t rft_event_number(const rft_plane_event *event, rft_stat s
 bool rft_line_parse(rft_line *line, uint64_t file_offset, rft_plane_event *event);
 
 static inline bool rft_line_accept(const rft_line *line, const rft_scanned_event *scanned,
-                                   rft_plane_event *event) {
+                                   const rft_stat_layout *layout, rft_plane_event *event) {
     rft_plane *plane = line->plane;
-    event->start_ps = (int64_t)((uint64_t)line->start_ps + scanned->offset_ps);
-    event->duration_ps = (int64_t)scanned->duration_ps;
-    if (scanned->type == RFT_NONE || scanned->duration_ps > RFT_LONGEST_PS ||
+    event->start_ps = (int64_t)((uint64_t)line->start_ps + scanned->numbers[RFT_NUMBER_OFFSET]);
+    event->duration_ps = (int64_t)scanned->numbers[RFT_NUMBER_DURATION];
+    if (scanned->type == RFT_NONE || scanned->numbers[RFT_NUMBER_DURATION] > RFT_LONGEST_PS ||
         event->start_ps >= RFT_LATEST_PS || event->start_ps <= -RFT_LATEST_PS) {
         plane->bad_events++;
         return false;
     }
     event->type = &plane->event_types.items[scanned->type];
     const rft_stats *shared = event->type->stats;
-    event->stats.present = scanned->layout->present | (shared ? shared->present : 0);
-    event->stats.layout = scanned->layout;
+    event->stats.present = layout->present | (shared ? shared->present : 0);
+    event->stats.layout = layout;
     event->stats.shared = shared;
     event->stats.names = &plane->stat_names;
     return true;
@@ -66,9 +66,9 @@ static inline bool rft_line_next(rft_line *line, rft_plane_event *event) {
         const rft_scanned_event *scanned = &batch->events[line->taken++];
         event->stats.bytes = batch->bytes + scanned->position;
         event->stats.end = batch->bytes + batch->size;
-        event->scanned = scanned->layout ? scanned : NULL;
-        if (scanned->layout ? rft_line_accept(line, scanned, event)
-                            : rft_line_parse(line, batch->file_offset + scanned->position, event))
+        event->scanned = scanned->pattern ? scanned : NULL;
+        if (scanned->pattern ? rft_line_accept(line, scanned, &scanned->pattern->layout, event)
+                             : rft_line_parse(line, batch->file_offset + scanned->position, event))
             return true;
     }
     return false;

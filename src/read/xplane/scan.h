@@ -2,29 +2,7 @@
  * several at a time, which its reader then takes in order. */
 #pragma once
 
-#include "read/xplane/pattern.h"
-#include "read/xplane/plane.h"
-
-enum { RFT_XLINE_EVENTS = 4 };
-
-/* It has all that most events are read for, since fetching another core's bytes is slow. */
-typedef struct {
-    /* NULL if the field is not of the usual form. Then only `position` is set, and is the field's.
-     */
-    const rft_stat_layout *layout;
-    uint64_t offset_ps, duration_ps;
-    uint64_t correlation, scope_range; /* where the layout has them */
-    uint64_t kind;                     /* where the plane has `telling_stats` */
-    uint32_t type;                     /* in the plane's `event_types` */
-    uint32_t position;                 /* of its stats, in the batch's bytes */
-} rft_scanned_event;
-
-typedef struct {
-    uint64_t file_offset;
-    uint8_t *bytes;
-    rft_scanned_event *events;
-    size_t size, count;
-} rft_scanned_batch;
+#include "read/xplane/chunk.h"
 
 typedef void (*rft_batch_taker)(const rft_scanned_batch *batch, void *context);
 
