@@ -1,4 +1,5 @@
 #include "base/sort.h"
+#include "base/threads.h"
 #include "base/units.h"
 #include "link/stages.h"
 #include "model/strands.h"
@@ -54,12 +55,22 @@ static bool moved_call_precedes(const void *a, const void *b, const void *contex
     return call_precedes(&((const moved_call *)a)->call, &((const moved_call *)b)->call);
 }
 
-static bool is_in_order(const rft_trace *trace, const rft_thread *thread) {
-    for (uint32_t i = 1; i < thread->call_count; i++)
-        if (call_precedes(&trace->calls.items[thread->first_call + i],
-                          &trace->calls.items[thread->first_call + i - 1]))
-            return false;
-    return true;
+typedef struct {
+    const rft_trace *trace;
+    bool *is_unsorted; /* for each thread */
+} order_check;
+
+static rft_status check_thread(rft_job *job, void *context, rft_error *error) {
+    const order_check *check = context;
+    const rft_thread *thread = &check->trace->threads.items[job->index];
+    const rft_host_call *calls = check->trace->calls.items;
+    size_t i = (size_t)thread->first_call + 1,
+           end = (size_t)thread->first_call + thread->call_count;
+    (void)error;
+    while (i < end && !call_precedes(&calls[i], &calls[i - 1]))
+        i++;
+    check->is_unsorted[job->index] = i < end;
+    return RFT_OK;
 }
 
 static void sort_thread(rft_arena *arena, rft_trace *trace, const rft_thread *thread,
@@ -84,8 +95,11 @@ static void follow_call(const uint32_t *places, uint32_t *call) {
 static void sort_calls(rft_trace *trace) {
     rft_arena *scratch = rft_arena_new(trace->arena);
     uint32_t *places = NULL; /* an xplane's lines are mostly in order, and never need it */
+    order_check check = {trace, RFT_NEW(scratch, bool, trace->threads.count)};
+    rft_run_sure_jobs(scratch, &(rft_jobs){trace->threads.count, rft_trace_workers(trace),
+                                           check_thread, .context = &check});
     RFT_EACH (thread, trace->threads) {
-        if (is_in_order(trace, thread))
+        if (!check.is_unsorted[thread - trace->threads.items])
             continue;
         if (!places) {
             places = RFT_NEW(scratch, uint32_t, trace->calls.count);

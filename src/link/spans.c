@@ -1,5 +1,6 @@
 /* Picks the host's calls that bear on why a device waits, and settles what each one means. */
 #include "base/sort.h"
+#include "base/threads.h"
 #include "link/stages.h"
 
 /* A launch takes microseconds. One that takes this long loads code, or is held up in the driver. */
@@ -13,6 +14,7 @@ typedef struct {
     rft_trace *trace;
     rft_map copy_by_launch;
     /* Of the thread at hand. */
+    RFT_VECTOR(rft_host_span) spans;
     int64_t open_until_ps[RFT_HOST_ROLE_COUNT];
 } picker;
 
@@ -98,8 +100,11 @@ static bool repeats_outer(picker *p, const rft_host_call *call, rft_host_role ro
     return false;
 }
 
-static void pick_from_thread(picker *p, uint32_t thread_index) {
-    rft_trace *trace = p->trace;
+static rft_status pick_from_thread(rft_job *job, void *context, rft_error *error) {
+    picker *p = job->result = RFT_KEEP(job->arena, *(const picker *)context);
+    const rft_trace *trace = p->trace;
+    uint32_t thread_index = (uint32_t)job->index;
+    (void)error;
     const rft_thread *thread = &trace->threads.items[thread_index];
     for (size_t role = 0; role < RFT_HOST_ROLE_COUNT; role++)
         p->open_until_ps[role] = INT64_MIN;
@@ -113,7 +118,7 @@ static void pick_from_thread(picker *p, uint32_t thread_index) {
             role == RFT_HOST_USER_CODE
                 ? name->adds.source
                 : trace->sites.items[rft_detail_at(trace, call->detail)->site].source;
-        RFT_PUSH(trace->arena, trace->spans,
+        RFT_PUSH(job->arena, p->spans,
                  (rft_host_span){.start_ps = call->start_ps,
                                  .end_ps = rft_call_end_ps(call),
                                  .name = name->text,
@@ -122,6 +127,16 @@ static void pick_from_thread(picker *p, uint32_t thread_index) {
                                  .call = i,
                                  .source = source});
     }
+    return RFT_OK;
+}
+
+static rft_status take_spans(rft_job *job, void *context, rft_error *error) {
+    const picker *p = job->result;
+    (void)context;
+    (void)error;
+    RFT_EACH (span, p->spans)
+        RFT_PUSH(p->trace->arena, p->trace->spans, *span);
+    return RFT_OK;
 }
 
 static bool span_precedes(const void *first, const void *second, const void *context) {
@@ -147,8 +162,8 @@ void rft_link_spans(rft_trace *trace) {
             rft_event_launch(trace, event)->duration_ps >= shortest_input_ps)
             *rft_map_slot(scratch, &p.copy_by_launch, event->launch) = i;
     }
-    for (uint32_t thread = 0; thread < trace->threads.count; thread++)
-        pick_from_thread(&p, thread);
+    rft_run_sure_jobs(scratch, &(rft_jobs){trace->threads.count, rft_trace_workers(trace),
+                                           pick_from_thread, take_spans, &p});
     RFT_SORT(scratch, trace->spans, span_precedes);
     rft_arena_free(scratch);
 }

@@ -1,10 +1,39 @@
 #include "stats/spans.h"
 
-int64_t rft_spans_length_ps(const rft_spans *spans) {
+#include "base/spill.h"
+
+enum { BLOCK_SPANS = 128, LARGE_PAGE_SPANS = (2 << 20) / sizeof(rft_span) };
+
+static int64_t add_lengths_ps(const rft_spans *spans, size_t first, size_t end) {
     int64_t total_ps = 0;
-    RFT_EACH (span, *spans)
-        total_ps += rft_span_length_ps(*span);
+    for (size_t i = first; i < end; i++)
+        total_ps += rft_span_length_ps(spans->items[i]);
     return total_ps;
+}
+
+void rft_spans_finish(rft_arena *arena, rft_spans *spans) {
+    size_t blocks = spans->count / BLOCK_SPANS;
+    int64_t *sums_ps = RFT_NEW(arena, int64_t, blocks + 1);
+    for (size_t i = 0; i < blocks; i++)
+        sums_ps[i + 1] = sums_ps[i] + add_lengths_ps(spans, i * BLOCK_SPANS, (i + 1) * BLOCK_SPANS);
+    spans->sums_ps = sums_ps;
+}
+
+static int64_t length_before_ps(const rft_spans *spans, size_t end) {
+    return spans->sums_ps[end / BLOCK_SPANS] + add_lengths_ps(spans, end - end % BLOCK_SPANS, end);
+}
+
+static int64_t length_between_ps(const rft_spans *spans, size_t first, size_t end) {
+    if (!spans->sums_ps || end < first + BLOCK_SPANS)
+        return add_lengths_ps(spans, first, end);
+    /* A caller that goes from window to window maps pages faster than they are given back. */
+    if (first / LARGE_PAGE_SPANS != end / LARGE_PAGE_SPANS)
+        rft_spill_release_pages();
+    return length_before_ps(spans, end) - length_before_ps(spans, first);
+}
+
+int64_t rft_spans_length_ps(const rft_spans *spans) {
+    return length_between_ps(spans, 0, spans->count);
 }
 
 /* It widens from a guess. Halving the whole of a spilled array would map pages all over it. */
@@ -41,8 +70,7 @@ int64_t rft_spans_within_ps(const rft_spans *spans, rft_span window) {
     if (all[i].end_ps >= window.end_ps)
         return total_ps;
     size_t last = first_ending_after(spans, window.end_ps);
-    for (i++; i < last; i++)
-        total_ps += rft_span_length_ps(all[i]);
+    total_ps += length_between_ps(spans, i + 1, last);
     if (last < spans->count)
         total_ps += rft_span_length_ps(rft_span_within(all[last], window));
     return total_ps;

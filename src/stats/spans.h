@@ -26,7 +26,11 @@ static inline int64_t rft_span_length_ps(rft_span span) {
 }
 
 /* Disjoint and in order. A zeroed one is empty. */
-typedef RFT_VECTOR(rft_span) rft_spans;
+typedef struct {
+    rft_span *items;
+    size_t count, capacity;
+    const int64_t *sums_ps; /* of the lengths before each block of spans; NULL until finished */
+} rft_spans;
 
 /* Adds a span that starts no earlier than any added before. */
 static inline void rft_spans_add(rft_arena *arena, rft_spans *spans, rft_span span) {
@@ -35,6 +39,9 @@ static inline void rft_spans_add(rft_arena *arena, rft_spans *spans, rft_span sp
     else if (span.end_ps > RFT_LAST(*spans).end_ps)
         RFT_LAST(*spans).end_ps = span.end_ps;
 }
+
+/* Optional, after the last is added. It makes measuring a long window quick. */
+void rft_spans_finish(rft_arena *arena, rft_spans *spans);
 
 int64_t rft_spans_length_ps(const rft_spans *spans);
 

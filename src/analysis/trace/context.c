@@ -14,8 +14,7 @@ static void finish_devices(rft_context *context) {
     if (context->events.count)
         context->extent = span_of(&context->events.items[0]);
     for (size_t i = 0; i < trace->devices.count; i++) {
-        rft_device_time *device = &context->devices[i];
-        rft_device_time_finish(device);
+        const rft_device_time *device = &context->devices[i];
         context->has_communication |= device->communicating.count > 0;
         if (device->busy.count)
             context->extent = rft_span_around(context->extent, device->extent);
@@ -115,13 +114,16 @@ rft_context *rft_context_new(rft_arena *arena, const rft_trace *trace, const rft
                              const rft_selection *selection, rft_report *report) {
     static const rft_selection everything = {0};
     rft_context *context = RFT_NEW(arena, rft_context, 1);
-    *context = (rft_context){.arena = arena,
-                             .trace = trace,
-                             .device = device,
-                             .report = report,
-                             .selection = selection ? selection : &everything,
-                             .ops = RFT_NEW(arena, rft_op_total, trace->ops.count),
-                             .devices = RFT_NEW(arena, rft_device_time, trace->devices.count)};
+    *context =
+        (rft_context){.arena = arena,
+                      .trace = trace,
+                      .device = device,
+                      .report = report,
+                      .selection = selection ? selection : &everything,
+                      .ops = RFT_NEW(arena, rft_op_total, trace->ops.count),
+                      .kernels = RFT_NEW(arena, rft_kernel_total, trace->kernel_categories.count),
+                      .runs = RFT_NEW(arena, uint8_t, trace->runs.count),
+                      .devices = RFT_NEW(arena, rft_device_time, trace->devices.count)};
     context->events = rft_select_events(arena, trace, context->selection, &context->strands);
     context->host = rft_host_time_of(arena, trace);
     rft_add_up_events(context);

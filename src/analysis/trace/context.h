@@ -32,6 +32,16 @@ typedef struct {
     rft_roof roof;
 } rft_op_total;
 
+/* The events of one name. */
+typedef struct {
+    int64_t count, min_ps, max_ps;
+    double time_ps;
+    const rft_event *longest;
+} rft_kernel_total;
+
+/* Where a run's first selected event lies. */
+typedef enum { RFT_RUN_UNSELECTED, RFT_RUN_IN_WINDOW, RFT_RUN_OUTSIDE } rft_run_place;
+
 typedef struct {
     rft_arena *arena;
     const rft_trace *trace;
@@ -43,9 +53,11 @@ typedef struct {
     size_t first_step, end_step; /* the steps that are */
     size_t whole_steps;          /* of those, the ones that make up the window */
     bool has_communication;
-    rft_op_total *ops;        /* for each op of the trace */
-    rft_device_time *devices; /* for each device of the trace; `busy` is empty if it did nothing */
-    rft_span extent;          /* from the first event to the last */
+    rft_op_total *ops;         /* for each op of the trace */
+    rft_kernel_total *kernels; /* for each of its kernels */
+    uint8_t *runs;             /* an rft_run_place for each of its runs */
+    rft_device_time *devices;  /* for each device of the trace; `busy` is empty if it did nothing */
+    rft_span extent;           /* from the first event to the last */
     rft_span window;
     rft_host_time host;
     double event_time_ps, inferred_ps;

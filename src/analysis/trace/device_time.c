@@ -22,10 +22,13 @@ void rft_device_time_add_other(rft_arena *arena, rft_device_time *device, rft_sp
     rft_spans_add(arena, activity == RFT_COPYING ? &device->copying : &device->communicating, span);
 }
 
-void rft_device_time_finish(rft_device_time *device) {
+void rft_device_time_finish(rft_arena *arena, rft_device_time *device) {
     if (!device->busy.count)
         return;
     device->extent = (rft_span){device->busy.items[0].start_ps, RFT_LAST(device->busy).end_ps};
+    rft_spans_finish(arena, &device->busy);
+    rft_spans_finish(arena, &device->working);
+    rft_spans_finish(arena, &device->computing);
     if (!device->working.items)
         device->working = device->busy;
     if (!device->computing.items)

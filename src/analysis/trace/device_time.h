@@ -31,7 +31,7 @@ static inline void rft_device_time_add(rft_arena *arena, rft_device_time *device
     rft_spans_add(arena, &device->busy, span);
 }
 
-void rft_device_time_finish(rft_device_time *device);
+void rft_device_time_finish(rft_arena *arena, rft_device_time *device);
 
 /* The last four add up to the first. */
 typedef struct {

@@ -18,12 +18,6 @@ const rft_schema rft_kernels_table = {"trace",
                                       .order = "time_s",
                                       .direction = RFT_DESCENDING};
 
-typedef struct {
-    int64_t count, min_ps, max_ps;
-    double time_ps;
-    rft_category category;
-} kernel_total;
-
 static rft_category category_of(const rft_trace *trace, const rft_event *event) {
     rft_category by_name = trace->kernel_categories.items[event->kernel];
     if (event->activity == RFT_COPYING)
@@ -36,24 +30,14 @@ static rft_category category_of(const rft_trace *trace, const rft_event *event) 
 
 void rft_fill_kernels(const rft_context *context) {
     const rft_trace *trace = context->trace;
-    kernel_total *totals = RFT_NEW(context->arena, kernel_total, trace->kernel_categories.count);
-    RFT_EACH (event, context->events) {
-        kernel_total *total = &totals[event->kernel];
-        if (!total->count++ || event->time_ps < total->min_ps)
-            total->min_ps = event->time_ps;
-        if (event->time_ps > total->max_ps || total->count == 1) {
-            total->max_ps = event->time_ps;
-            total->category = category_of(trace, event);
-        }
-        total->time_ps += (double)event->time_ps;
-    }
+    const rft_kernel_total *totals = context->kernels;
     rft_table *table = rft_report_add_table(context->report, &rft_kernels_table);
     for (uint32_t i = 0; i < trace->kernel_categories.count; i++) {
         if (!totals[i].count)
             continue;
         rft_row row = rft_table_add_row(table);
         rft_set_text(row, "name", rft_strings_at(&trace->kernel_names, i));
-        rft_set_text(row, "category", rft_category_name(totals[i].category));
+        rft_set_text(row, "category", rft_category_name(category_of(trace, totals[i].longest)));
         rft_set_integer(row, "count", totals[i].count);
         rft_set_number(row, "time_s", totals[i].time_ps / RFT_PS_PER_S);
         rft_set_number(row, "time_share", totals[i].time_ps / context->event_time_ps);

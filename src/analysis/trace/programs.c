@@ -37,17 +37,15 @@ typedef struct {
 
 static void add_runs(const rft_context *context, program_total *totals) {
     const rft_trace *trace = context->trace;
-    bool *is_counted = RFT_NEW(context->arena, bool, trace->runs.count);
     rft_map window_runs = {0};
-    RFT_EACH (event, context->events) {
-        if (event->run == RFT_NONE || is_counted[event->run])
+    for (size_t i = 0; i < trace->runs.count; i++) {
+        if (context->runs[i] == RFT_RUN_UNSELECTED)
             continue;
-        const rft_program_run *run = &trace->runs.items[event->run];
+        const rft_program_run *run = &trace->runs.items[i];
         program_total *total = &totals[run->program];
-        is_counted[event->run] = true;
         total->runs++;
         total->span_ps += (double)(run->end_ps - run->start_ps);
-        if (event->is_outside)
+        if (context->runs[i] == RFT_RUN_OUTSIDE)
             continue;
         /* A new slot holds RFT_NONE, which steps to 0. */
         uint32_t earlier =

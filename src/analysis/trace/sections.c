@@ -9,13 +9,14 @@
 #include "base/sort.h"
 #include "base/units.h"
 
-/* These read only the trace. The waits come last: they take longest, and if there are several
- * strands they have all the threads to themselves. */
+/* These read only the trace. The last share out its strands, and if there are several they have all
+ * the threads to themselves. */
+enum { SECTIONS_BY_STRANDS = 2 };
 static const rft_section sections[] = {
-    rft_fill_kernels,         rft_fill_programs,   rft_fill_steps,  rft_fill_timeline,
-    rft_fill_activity,        rft_fill_ops,        rft_fill_gemms,  rft_fill_collectives,
-    rft_fill_scopes,          rft_fill_sources,    rft_fill_memory, rft_fill_donatable,
-    rft_fill_collective_runs, rft_fill_recordings, rft_fill_waits,
+    rft_fill_timeline,    rft_fill_kernels, rft_fill_ops,       rft_fill_gemms,
+    rft_fill_collectives, rft_fill_scopes,  rft_fill_sources,   rft_fill_programs,
+    rft_fill_activity,    rft_fill_memory,  rft_fill_donatable, rft_fill_collective_runs,
+    rft_fill_recordings,  rft_fill_steps,   rft_fill_waits,
 };
 
 /* As a person meets them in a workbook or a page. Any others follow. */
@@ -70,9 +71,10 @@ static void describe_wishes(const rft_context *context, const rft_replay_wishes 
 
 rft_replay_part *rft_fill_trace_report(rft_arena *parent, const rft_context *context,
                                        const rft_replay_wishes *wishes) {
-    size_t together = RFT_COUNT(sections) - (context->strands.count > 1);
+    size_t together = RFT_COUNT(sections) - (context->strands.count > 1 ? SECTIONS_BY_STRANDS : 0);
     rft_fill_side_by_side(context, sections, together);
-    rft_fill_side_by_side(context, sections + together, RFT_COUNT(sections) - together);
+    for (size_t i = together; i < RFT_COUNT(sections); i++)
+        rft_fill_side_by_side(context, &sections[i], 1);
     rft_report_watch_reads(context->report, true);
     rft_fill_summary(context);
     rft_fill_notices(context);

@@ -96,20 +96,43 @@ static double roof_s_of(const rft_context *context, const rft_event *event) {
     return fmax(0, rft_roof_of(context->device, &cost).time_s);
 }
 
+typedef struct {
+    const rft_context *context;
+    step_total *totals;
+} adder;
+
+static void add_up_strand(rft_strand *strand, void *shared) {
+    const rft_context *context = ((const adder *)shared)->context;
+    step_total *totals = strand->result =
+        RFT_NEW(strand->arena, step_total, context->trace->steps.count);
+    RFT_EACH (event, strand->events) {
+        if (event->step == RFT_NONE)
+            continue;
+        totals[event->step].events++;
+        totals[event->step].flops += rft_event_flops(context, event);
+        if (context->trace->batches.count)
+            totals[event->step].roof_s += roof_s_of(context, event);
+    }
+}
+
+static void join_totals(rft_strand *strand, void *shared) {
+    const adder *a = shared;
+    const step_total *own = strand->result;
+    for (size_t i = 0; i < a->context->trace->steps.count; i++) {
+        a->totals[i].events += own[i].events;
+        a->totals[i].flops += own[i].flops;
+        a->totals[i].roof_s += own[i].roof_s;
+    }
+}
+
 void rft_fill_steps(const rft_context *context) {
     const rft_trace *trace = context->trace;
     rft_table *table = rft_report_add_table(context->report, &rft_steps_table);
     step_total *totals = RFT_NEW(context->arena, step_total, trace->steps.count);
     bool has_flops = false;
-    for (size_t i = 0; trace->steps.count && i < context->events.count; i++) {
-        const rft_event *event = &context->events.items[i];
-        if (event->step == RFT_NONE)
-            continue;
-        totals[event->step].events++;
-        totals[event->step].flops += rft_event_flops(context, event);
-        if (trace->batches.count)
-            totals[event->step].roof_s += roof_s_of(context, event);
-    }
+    if (trace->steps.count)
+        rft_each_strand(context->arena, trace, context->strands, add_up_strand, join_totals,
+                        &(adder){context, totals});
     for (size_t i = 0; i < trace->steps.count; i++)
         has_flops |= totals[i].flops > 0;
     for (size_t i = context->first_step; i < context->end_step; i++) {

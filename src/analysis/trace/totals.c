@@ -4,6 +4,7 @@
 typedef struct {
     rft_arena *spans_arena;
     rft_op_total *ops;
+    rft_kernel_total *kernels;
     rft_device_time *devices;
     double inferred_ps;
 } totals;
@@ -45,14 +46,27 @@ static void join_op(rft_op_total *total, const rft_op_total *more) {
     }
 }
 
+static inline void add_to_kernel(rft_kernel_total *total, rft_kernel_total more) {
+    if (!total->count || more.min_ps < total->min_ps)
+        total->min_ps = more.min_ps;
+    if (!total->count || more.max_ps > total->max_ps) {
+        total->max_ps = more.max_ps;
+        total->longest = more.longest;
+    }
+    total->count += more.count;
+    total->time_ps += more.time_ps;
+}
+
 static void add_up_strand(rft_strand *strand, void *shared) {
     const rft_context *context = shared;
     const rft_trace *trace = context->trace;
     /* The others are joined to the first, which is finished by then. */
-    totals own = {.spans_arena = rft_arena_new(strand->arena),
-                  .ops = strand->index ? RFT_NEW(strand->arena, rft_op_total, trace->ops.count)
-                                       : context->ops,
-                  .devices = RFT_NEW(strand->arena, rft_device_time, trace->devices.count)};
+    totals own = {rft_arena_new(strand->arena), context->ops, context->kernels,
+                  RFT_NEW(strand->arena, rft_device_time, trace->devices.count)};
+    if (strand->index) {
+        own.ops = RFT_NEW(strand->arena, rft_op_total, trace->ops.count);
+        own.kernels = RFT_NEW(strand->arena, rft_kernel_total, trace->kernel_categories.count);
+    }
     size_t likely_spans = strand->events.count / (trace->devices.count / trace->strands.count);
     RFT_EACH (event, strand->events) {
         rft_device_time *device = &own.devices[rft_event_device(trace, event)];
@@ -64,7 +78,14 @@ static void add_up_strand(rft_strand *strand, void *shared) {
         if (event->is_inferred)
             own.inferred_ps += (double)event->time_ps;
         add_to_op(&own.ops[event->op], trace, event);
+        add_to_kernel(
+            &own.kernels[event->kernel],
+            (rft_kernel_total){1, event->time_ps, event->time_ps, (double)event->time_ps, event});
+        if (event->run != RFT_NONE && !context->runs[event->run])
+            context->runs[event->run] = event->is_outside ? RFT_RUN_OUTSIDE : RFT_RUN_IN_WINDOW;
     }
+    for (size_t i = 0; i < trace->devices.count; i++)
+        rft_device_time_finish(own.spans_arena, &own.devices[i]);
     strand->result = RFT_KEEP(strand->arena, own);
 }
 
@@ -78,6 +99,9 @@ static void join_totals(rft_strand *strand, void *shared) {
     for (size_t i = 0; strand->index && i < context->trace->ops.count; i++)
         if (own->ops[i].event_count)
             join_op(&context->ops[i], &own->ops[i]);
+    for (size_t i = 0; strand->index && i < context->trace->kernel_categories.count; i++)
+        if (own->kernels[i].count)
+            add_to_kernel(&context->kernels[i], own->kernels[i]);
     context->inferred_ps += own->inferred_ps;
 }
 

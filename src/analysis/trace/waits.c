@@ -79,23 +79,27 @@ static bool is_caused_by_harness(rft_wait_cause why) {
            why == RFT_WAIT_TRANSFER;
 }
 
-static wait *wait_for(tally *t, uint32_t device, rft_wait_cause why, rft_culprit blamed) {
-    uint32_t *usual = blamed.call || blamed.frame ? NULL : &t->devices[device].usual_wait[why];
-    if (usual && *usual)
-        return &t->waits.items[*usual - 1];
+static uint32_t find_wait(tally *t, uint32_t device, rft_wait_cause why, rft_culprit blamed) {
     uint64_t key = rft_culprit_hash(blamed) ^ rft_key_pair(device, why);
     uint32_t *index = rft_map_slot(t->arena, &t->wait_by_key, key);
     if (*index == RFT_NONE) {
         *index = (uint32_t)t->waits.count;
         RFT_PUSH(t->arena, t->waits, (wait){.device = device, .why = why, .blamed = blamed});
     }
-    if (usual)
-        *usual = *index + 1;
-    return &t->waits.items[*index];
+    return *index;
 }
 
-static void charge(tally *t, const gap *g, rft_wait_cause why, rft_culprit blamed,
-                   int64_t time_ps) {
+static inline wait *wait_for(tally *t, uint32_t device, rft_wait_cause why, rft_culprit blamed) {
+    uint32_t *usual = &t->devices[device].usual_wait[why], index = *usual - 1;
+    if (blamed.call || blamed.frame)
+        index = find_wait(t, device, why, blamed);
+    else if (!*usual)
+        *usual = 1 + (index = find_wait(t, device, why, blamed));
+    return &t->waits.items[index];
+}
+
+static inline __attribute__((always_inline)) void charge(tally *t, const gap *g, rft_wait_cause why,
+                                                         rft_culprit blamed, int64_t time_ps) {
     if (time_ps <= 0)
         return;
     if ((t->host.is_harness && is_caused_by_harness(why)) ||
@@ -120,7 +124,7 @@ static void charge(tally *t, const gap *g, rft_wait_cause why, rft_culprit blame
 }
 
 /* Whether the host had already asked for the work when the device fell idle. */
-static bool was_queued(const rft_trace *trace, const gap *g) {
+static inline bool was_queued(const rft_trace *trace, const gap *g) {
     const rft_event *event = g->waiter;
     if (!event)
         return false;
@@ -204,17 +208,8 @@ static leftover charge_host_calls(tally *t, const gap *g, bool is_handed_over) {
     return left;
 }
 
-static void explain(tally *t, const gap *g) {
+static void explain_unqueued(tally *t, const gap *g) {
     device_state *device = &t->devices[g->device];
-    bool is_queued = was_queued(t->context->trace, g);
-    if (is_queued || is_in_program(g)) {
-        int64_t left_ps = rft_span_length_ps(g->span);
-        if (left_ps >= RFT_LONG_SILENCE_PS / 10)
-            left_ps = charge_host_calls(t, g, true).silent_ps;
-        charge(t, g, is_queued ? RFT_WAIT_QUEUED : RFT_WAIT_LAUNCH_IN_PROGRAM, (rft_culprit){0},
-               left_ps);
-        return;
-    }
     leftover left = charge_host_calls(t, g, false);
     int64_t blocked_ps =
         t->host.is_harness ? harness_sync_ps(t, g) : unrecorded_sync_ps(t, g, left.silent_ps);
@@ -233,7 +228,22 @@ static void explain(tally *t, const gap *g) {
     charge(t, g, RFT_WAIT_LAUNCH, (rft_culprit){0}, left.launching_ps - hidden_ps);
 }
 
-static void explain_idle_time(tally *t, uint32_t index, int64_t until_ps, const rft_event *waiter) {
+/* Inline, since most events follow a short gap in which they were queued. */
+static inline __attribute__((always_inline)) void explain(tally *t, const gap *g) {
+    bool is_queued = was_queued(t->context->trace, g);
+    if (!is_queued && !is_in_program(g)) {
+        explain_unqueued(t, g);
+        return;
+    }
+    int64_t left_ps = rft_span_length_ps(g->span);
+    if (left_ps >= RFT_LONG_SILENCE_PS / 10)
+        left_ps = charge_host_calls(t, g, true).silent_ps;
+    charge(t, g, is_queued ? RFT_WAIT_QUEUED : RFT_WAIT_LAUNCH_IN_PROGRAM, (rft_culprit){0},
+           left_ps);
+}
+
+static inline __attribute__((always_inline)) void
+explain_idle_time(tally *t, uint32_t index, int64_t until_ps, const rft_event *waiter) {
     const device_state *device = &t->devices[index];
     rft_span idle = {device->idle_from_ps, until_ps}, window = t->context->devices[index].window;
     gap g = {.span = idle, .device = index, .before = device->latest, .waiter = waiter};

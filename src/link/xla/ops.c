@@ -1,3 +1,4 @@
+#include "link/xla/executions.h"
 #include "link/xla/xla.h"
 
 /* A kernel may be named for an instruction inside its fusion, whose cost holds it already. */
@@ -132,12 +133,13 @@ typedef struct {
     survey found;
 } describer;
 
-/* An op has one call site, and an event is a whole execution until more is known. */
+/* An op has one call site. Executions are marked on the way, which saves a pass over memory. */
 static void describe_strand(rft_strand *strand, void *context) {
     const describer *d = context;
     survey found = {0};
+    rft_marker *marker = rft_marker_new(d->trace, strand);
     RFT_EACH_TO_CHANGE (event, strand->events) {
-        event->starts_execution = true;
+        rft_mark_event(marker, event);
         found.has_unclaimed |= event->op == RFT_NONE;
         if (event->op == RFT_NONE)
             continue;
@@ -151,6 +153,7 @@ static void describe_strand(rft_strand *strand, void *context) {
             event->activity = activity;
         found.has_containers |= event->activity == RFT_CONTAINING;
     }
+    rft_marker_finish(marker);
     strand->result = RFT_KEEP(strand->arena, found);
 }
 
@@ -183,8 +186,10 @@ bool rft_link_xla(rft_trace *trace, const rft_options *options) {
     survey found = describe_events(scratch, trace);
     if (trace->ends_are_upper_bounds)
         rft_each_strand(scratch, trace, trace->strands, rft_trim_to_users, NULL, trace);
+    const rft_device_clues *clues = rft_trace_clues(trace);
+    if (clues && clues->vendor == RFT_CPU)
+        rft_merge_sort_copies(scratch, trace);
     rft_arena_free(scratch);
-    rft_mark_executions(trace);
     if (found.has_containers)
         rft_each_strand(trace->arena, trace, trace->strands, rft_charge_containers, NULL, trace);
     rft_find_runs(trace, found.has_runless);

@@ -11,8 +11,8 @@ bool rft_link_xla(rft_trace *trace, const rft_options *options);
 void rft_link_graph_kernels(rft_trace *trace);
 /* Cuts an event short where a user of its result starts. The context is the trace. */
 void rft_trim_to_users(rft_strand *strand, void *context);
-/* Corrects `starts_execution` where one execution of an op has several events. */
-void rft_mark_executions(rft_trace *trace);
+/* Makes one execution of a CPU's sort and the copies of its operands. */
+void rft_merge_sort_copies(rft_arena *arena, rft_trace *trace);
 /* Charges a loop or a call only the time that its body's events leave. The context is the trace. */
 void rft_charge_containers(rft_strand *strand, void *context);
 /* Groups events into runs of their programs. `has_runless` if the trace leaves any without one. */
