@@ -195,11 +195,19 @@ static void release_pool(void *context) {
     pthread_mutex_destroy(&pool->lock);
 }
 
+static size_t useful_threads(const rft_jobs *jobs) {
+    return jobs->threads < jobs->count ? jobs->threads : jobs->count;
+}
+
+size_t rft_jobs_at_once(const rft_jobs *jobs) {
+    return useful_threads(jobs) > 1 ? useful_threads(jobs) * (jobs->lead ? jobs->lead : 2) : 1;
+}
+
 static job_pool *new_pool(rft_arena *arena, const rft_jobs *jobs) {
-    size_t threads = jobs->threads < jobs->count ? jobs->threads : jobs->count;
+    size_t threads = useful_threads(jobs);
     job_pool *pool = RFT_NEW(arena, job_pool, 1);
     *pool = (job_pool){.jobs = jobs,
-                       .slot_count = threads > 1 ? RFT_JOBS_PER_THREAD * threads : 1,
+                       .slot_count = rft_jobs_at_once(jobs),
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .has_room = PTHREAD_COND_INITIALIZER,
                        .has_result = PTHREAD_COND_INITIALIZER};

@@ -31,9 +31,13 @@ typedef struct {
     const rft_progress *progress; /* called on the calling thread alone; may be NULL */
     /* For a thread that would wait for the collecting. False if it found nothing; may be NULL. */
     bool (*use_spare_time)(void *context);
+    /* Jobs that may be begun and not yet collected, for each of several threads; 0 for 2. Short
+     * ones need more, so that no thread runs dry while another is held up. */
+    size_t lead;
 } rft_jobs;
 
-enum { RFT_JOBS_PER_THREAD = 2 }; /* that are begun, and not yet collected */
+/* How many are under way at most. A ring of that many buffers can serve them by their indices. */
+size_t rft_jobs_at_once(const rft_jobs *jobs);
 
 /* The caller is one of the threads. The failure with the lowest index ends the run, so the outcome
  * does not depend on their number. */

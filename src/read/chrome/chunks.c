@@ -123,7 +123,9 @@ bool rft_read_chunks(rft_arena *arena, const rft_chunk_reader *reader) {
     if (threads < 2 || count < FEWEST_CHUNKS || (source->read && source->seekable_fd < 0))
         return true;
     rft_arena *scratch = rft_arena_new(arena);
-    chunks all = {reader, .ring_count = RFT_JOBS_PER_THREAD * threads, offset, offset};
+    chunks all = {reader, .first_offset = offset, .offset = offset};
+    rft_jobs jobs = {count, threads, parse_chunk, take_chunk, &all, .lead = 4};
+    all.ring_count = rft_jobs_at_once(&jobs);
     all.ring = RFT_NEW(scratch, chunk, all.ring_count);
     for (size_t i = 0; i < all.ring_count; i++)
         all.ring[i] =
@@ -131,8 +133,7 @@ bool rft_read_chunks(rft_arena *arena, const rft_chunk_reader *reader) {
                     rft_chrome_event_new(scratch), RFT_NEW(scratch, parsed_event, MOST_EVENTS),
                     RFT_NEW(scratch, rft_json_token, MOST_TOKENS)};
     rft_error error;
-    if (rft_run_jobs(scratch, &(rft_jobs){count, threads, parse_chunk, take_chunk, &all}, &error) ==
-        RFT_ERROR_MEMORY)
+    if (rft_run_jobs(scratch, &jobs, &error) == RFT_ERROR_MEMORY)
         rft_arena_fail_again(arena, &error);
     rft_arena_free(scratch);
     rft_source_seek(source, all.offset);

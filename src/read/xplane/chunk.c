@@ -8,16 +8,14 @@ enum { EVENT_TAG = RFT_XLINE_EVENTS << 3 | RFT_WIRE_BYTES };
 struct rft_pattern_table {
     rft_pattern *all;
     size_t count, capacity;
+    uint64_t plane_offset; /* each plane numbers its stats anew */
     uint16_t last_of_size[RFT_LONGEST_PATTERN_BYTES + 1], earlier_of_size[MOST_PATTERNS];
     uint16_t likely[LIKELY_PATTERNS]; /* by type and size */
 };
 
-rft_chunk *rft_chunk_new(const rft_plane *plane, size_t length) {
-    rft_arena *arena = plane->arena;
-    rft_chunk c = {plane, .length = length,
-                   .most_events = 1 + length / SHORTEST_LIKELY_EVENT_BYTES};
+rft_chunk *rft_chunk_new(rft_arena *arena, size_t length) {
+    rft_chunk c = {.length = length, .most_events = 1 + length / SHORTEST_LIKELY_EVENT_BYTES};
     c.patterns = RFT_NEW(arena, struct rft_pattern_table, 1);
-    c.patterns->count = 1;
     c.patterns->capacity = c.most_events < MOST_PATTERNS ? 1 + c.most_events : MOST_PATTERNS;
     c.patterns->all = RFT_NEW(arena, rft_pattern, c.patterns->capacity);
     c.batch.bytes = RFT_NEW(arena, uint8_t, length + OVERLAP_BYTES + RFT_LANE_BYTES);
@@ -25,8 +23,10 @@ rft_chunk *rft_chunk_new(const rft_plane *plane, size_t length) {
     return RFT_KEEP(arena, c);
 }
 
-void rft_chunk_load(rft_chunk *c, uint64_t offset, uint64_t line_end_offset) {
+void rft_chunk_load(rft_chunk *c, const rft_plane *plane, uint64_t offset,
+                    uint64_t line_end_offset) {
     uint64_t left = line_end_offset - offset;
+    c->plane = plane;
     c->batch.file_offset = offset;
     c->line_end_offset = line_end_offset;
     c->end_offset = left < c->length ? line_end_offset : offset + c->length;
@@ -35,10 +35,10 @@ void rft_chunk_load(rft_chunk *c, uint64_t offset, uint64_t line_end_offset) {
                         left < c->length + OVERLAP_BYTES ? left : c->length + OVERLAP_BYTES);
 }
 
-/* Numbers grow longer as a line goes on, so old patterns go out of use. */
-static void forget_if_full(struct rft_pattern_table *table) {
-    if (table->count == table->capacity)
-        *table = (struct rft_pattern_table){table->all, 1, table->capacity};
+/* Numbers grow longer as a line goes on, so a full table is mostly out of use. */
+static void forget_if_stale(struct rft_pattern_table *table, const rft_plane *plane) {
+    if (table->count == table->capacity || table->plane_offset != plane->offset)
+        *table = (struct rft_pattern_table){table->all, 1, table->capacity, plane->offset};
 }
 
 /* 0 if the event can have none. */
@@ -139,7 +139,7 @@ void rft_chunk_scan(rft_chunk *c, uint64_t offset) {
     rft_wire wire = {batch->bytes + position,
                      batch->bytes + (batch->size > position ? batch->size : position), false};
     const uint8_t *end = batch->bytes + (c->end_offset - batch->file_offset);
-    forget_if_full(c->patterns);
+    forget_if_stale(c->patterns, c->plane);
     wire.at = scan_with_widest_vectors(c, wire, end);
     c->first_offset = offset;
     c->next_offset = batch->file_offset + (uint64_t)(wire.at - batch->bytes);

@@ -33,9 +33,10 @@ typedef struct {
     struct rft_pattern_table *patterns;
 } rft_chunk;
 
-/* For stretches of that length, in the plane's arena. */
-rft_chunk *rft_chunk_new(const rft_plane *plane, size_t length);
-void rft_chunk_load(rft_chunk *chunk, uint64_t offset, uint64_t line_end_offset);
+/* For stretches of that length. */
+rft_chunk *rft_chunk_new(rft_arena *arena, size_t length);
+void rft_chunk_load(rft_chunk *chunk, const rft_plane *plane, uint64_t offset,
+                    uint64_t line_end_offset);
 /* Nothing marks where a field starts, so this may be wrong. */
 uint64_t rft_chunk_guess_start(const rft_chunk *chunk);
 /* Fills the batch from a field in the stretch on, for as long as it has room. */

@@ -107,6 +107,7 @@ rft_plane *rft_plane_open(rft_arena *arena, rft_wire_walk walk, int64_t *epoch_o
     rft_plane *plane = RFT_NEW(arena, rft_plane, 1);
     plane->arena = arena;
     plane->source = walk.source;
+    plane->offset = walk.next_offset;
     plane->epoch_origin_ns = epoch_origin_ns;
     RFT_VECTOR(rft_wire_walk) event_types = {0}, stats = {0};
     for (rft_field field; rft_walk_next(&walk, &field);) {

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     rft_arena *arena;
     rft_source *source;
+    uint64_t offset; /* in that, and never 0 */
     RFT_VECTOR(rft_wire_walk) lines;
     RFT_VECTOR(rft_event_type) event_types;
     rft_id_index event_type_by_id;
@@ -27,8 +28,8 @@ typedef struct {
     /* A bit for each stat that, with its type, tells an event's kind. Set before reading a line. */
     uint64_t telling_stats;
     rft_fresh_pages filled[2];   /* of the arrays that its events are recorded in */
-    struct rft_scanner *scanner; /* made for the first line that is read */
     int64_t *epoch_origin_ns;    /* shared by a file's planes; 0 until a line has an epoch time */
+    struct rft_scanner *scanner; /* shared likewise. Set before reading a line */
     size_t bad_events;
     bool damaged;
 } rft_plane;

@@ -6,12 +6,12 @@
 
 enum { CHUNK_BYTES = 128 * 1024, FEWEST_CHUNKS_FOR_THREADS = 8 };
 /* One thread takes the events, and cannot keep more than this many busy. */
-enum { MOST_THREADS = 8, MOST_CHUNKS = RFT_JOBS_PER_THREAD * MOST_THREADS };
+enum { MOST_THREADS = 8, CHUNKS_PER_THREAD = 4 };
 
-/* Chunks outlast a line, for the sake of their patterns. */
 struct rft_scanner {
+    rft_arena *arena;
     size_t chunk_bytes;
-    rft_chunk *chunks[MOST_CHUNKS];
+    RFT_VECTOR(rft_chunk *) chunks;
 };
 
 typedef struct {
@@ -27,9 +27,9 @@ typedef struct {
 static rft_status scan_chunk(rft_job *job, void *context, rft_error *error) {
     const line_scan *scan = context;
     const struct rft_scanner *scanner = scan->plane->scanner;
-    rft_chunk *c = job->result = scanner->chunks[job->index % scan->ring_count];
+    rft_chunk *c = job->result = scanner->chunks.items[job->index % scan->ring_count];
     (void)error;
-    rft_chunk_load(c, scan->line.next_offset + job->index * scanner->chunk_bytes,
+    rft_chunk_load(c, scan->plane, scan->line.next_offset + job->index * scanner->chunk_bytes,
                    scan->line.end_offset);
     rft_chunk_scan(c, job->index ? rft_chunk_guess_start(c) : scan->line.next_offset);
     return RFT_OK;
@@ -56,36 +56,30 @@ static bool touch_page(void *context) {
     return rft_touch_next_page(&plane->filled[0]) || rft_touch_next_page(&plane->filled[1]);
 }
 
-/* Sized by the plane's longest line, so that a file of many tiny planes costs little. */
-static struct rft_scanner *new_scanner(const rft_plane *plane) {
-    struct rft_scanner *scanner = RFT_NEW(plane->arena, struct rft_scanner, 1);
-    uint64_t longest = 1;
-    RFT_EACH (line, plane->lines)
-        if (line->end_offset - line->next_offset > longest)
-            longest = line->end_offset - line->next_offset;
-    scanner->chunk_bytes = longest < CHUNK_BYTES ? longest : CHUNK_BYTES;
-    return scanner;
+rft_scanner *rft_scanner_new(rft_arena *arena, const rft_source *source) {
+    rft_scanner scanner = {arena, source->size < CHUNK_BYTES ? 1 + source->size : CHUNK_BYTES};
+    return RFT_KEEP(arena, scanner);
 }
 
 void rft_scan_line(rft_plane *plane, rft_wire_walk line, rft_batch_taker take, void *context) {
-    if (!plane->scanner)
-        plane->scanner = new_scanner(plane);
-    struct rft_scanner *scanner = plane->scanner;
-    size_t count =
-        (line.end_offset - line.next_offset + scanner->chunk_bytes - 1) / scanner->chunk_bytes;
-    size_t threads = plane->source->threads < MOST_THREADS ? plane->source->threads : MOST_THREADS;
-    if (threads < 2 || count < FEWEST_CHUNKS_FOR_THREADS)
-        threads = 1;
-    line_scan scan = {
-        plane, line,   threads > 1 ? RFT_JOBS_PER_THREAD * threads : 1, line.next_offset,
-        take,  context};
-    for (size_t i = 0; i < scan.ring_count; i++)
-        if (!scanner->chunks[i])
-            scanner->chunks[i] = rft_chunk_new(plane, scanner->chunk_bytes);
+    rft_scanner *scanner = plane->scanner;
+    uint64_t size = line.end_offset - line.next_offset;
+    line_scan scan = {plane, line, .next_offset = line.next_offset, take, context};
+    rft_jobs jobs = {.count = (size + scanner->chunk_bytes - 1) / scanner->chunk_bytes,
+                     .threads = 1,
+                     .work = scan_chunk,
+                     .collect = take_chunk,
+                     .context = &scan,
+                     .use_spare_time = touch_page,
+                     .lead = CHUNKS_PER_THREAD};
+    if (jobs.count >= FEWEST_CHUNKS_FOR_THREADS)
+        jobs.threads =
+            plane->source->threads < MOST_THREADS ? plane->source->threads : MOST_THREADS;
+    scan.ring_count = rft_jobs_at_once(&jobs);
+    while (scanner->chunks.count < scan.ring_count)
+        RFT_PUSH(scanner->arena, scanner->chunks,
+                 rft_chunk_new(scanner->arena, scanner->chunk_bytes));
     rft_error error;
-    if (rft_run_jobs(plane->arena,
-                     &(rft_jobs){count, threads, scan_chunk, take_chunk, &scan,
-                                 .use_spare_time = touch_page},
-                     &error) == RFT_ERROR_MEMORY)
+    if (rft_run_jobs(plane->arena, &jobs, &error) == RFT_ERROR_MEMORY)
         rft_arena_fail_again(plane->arena, &error);
 }

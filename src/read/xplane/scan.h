@@ -4,6 +4,11 @@
 
 #include "read/xplane/chunk.h"
 
+/* The chunks, which serve all of a file's planes. */
+typedef struct rft_scanner rft_scanner;
+
+rft_scanner *rft_scanner_new(rft_arena *arena, const rft_source *source);
+
 typedef void (*rft_batch_taker)(const rft_scanned_batch *batch, void *context);
 
 /* Hands over the line's batches, on the calling thread. It ends early if the source fails. */

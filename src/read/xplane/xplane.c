@@ -14,6 +14,7 @@ typedef struct {
     rft_source *source;
     rft_report *report;
     RFT_VECTOR(plane_entry) planes;
+    rft_scanner *scanner;
     int64_t epoch_origin_ns;
     size_t bad_events;
 } space;
@@ -61,7 +62,10 @@ static rft_status index_space(space *s, rft_error *error) {
 
 static rft_plane *open_plane(space *s, const plane_entry *entry) {
     s->reader.op_by_reference = (rft_map){0};
-    return rft_plane_open(rft_arena_new(s->reader.scratch), entry->walk, &s->epoch_origin_ns);
+    rft_plane *plane =
+        rft_plane_open(rft_arena_new(s->reader.scratch), entry->walk, &s->epoch_origin_ns);
+    plane->scanner = s->scanner;
+    return plane;
 }
 
 static void read_process_stats(rft_trace *trace, const rft_stats *stats) {
@@ -183,6 +187,7 @@ rft_status rft_read_xplane(rft_source *source, rft_trace *trace, rft_report *rep
     enum { BYTES_PER_EVENT = 100, MOST_RESERVED = 1 << 21 };
     size_t expected = source->size / BYTES_PER_EVENT;
     RFT_RESERVE(trace->arena, trace->events, expected < MOST_RESERVED ? expected : MOST_RESERVED);
+    s.scanner = rft_scanner_new(s.reader.scratch, source);
     read_events(&s);
     RFT_EACH (entry, s.planes)
         if (rft_equals(entry->name, "/host:metadata"))
