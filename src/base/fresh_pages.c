@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "base/threads.h"
+
 /* The wheel is built with headers from before Linux 5.14. An older kernel refuses the advice. */
 #if defined __linux__ && !defined MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
@@ -32,4 +34,22 @@ bool rft_touch_next_page(rft_fresh_pages *pages) {
     (void)pages;
     return false;
 #endif
+}
+
+static rft_status touch_some(rft_job *job, void *pages, rft_error *error) {
+    (void)job;
+    (void)error;
+    while (rft_touch_next_page(pages))
+        continue;
+    return RFT_OK;
+}
+
+void rft_touch_pages(rft_arena *arena, const void *items, size_t bytes, size_t threads) {
+    enum { MOST_THREADS = 4 };
+    if (threads < 2 || bytes < AHEAD_BYTES)
+        return;
+    uintptr_t at = (uintptr_t)items;
+    rft_fresh_pages pages = {at - at % LARGE_PAGE_BYTES + LARGE_PAGE_BYTES, at + bytes};
+    threads = threads < MOST_THREADS ? threads : MOST_THREADS;
+    rft_run_sure_jobs(arena, &(rft_jobs){threads, threads, touch_some, .context = &pages});
 }

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
+
+#include "base/vector.h"
 
 /* A zeroed one has none. */
 typedef struct {
@@ -21,3 +21,13 @@ void rft_expect_pages(rft_fresh_pages *pages, const void *filled_end, size_t roo
 
 /* For any thread. False if there was none to touch. */
 bool rft_touch_next_page(rft_fresh_pages *pages);
+
+/* For an array that is about to be filled at once: touches its pages on that many threads. */
+void rft_touch_pages(rft_arena *arena, const void *items, size_t bytes, size_t threads);
+
+/* RFT_RESERVE, and that. */
+#define RFT_PREPARE(arena, vector, count, threads)                                                 \
+    do {                                                                                           \
+        RFT_RESERVE(arena, vector, count);                                                         \
+        rft_touch_pages(arena, (vector).items, (count) * sizeof *(vector).items, threads);         \
+    } while (0)

@@ -2,6 +2,7 @@
  * thread. "External id" would be simpler, but in some files it names an unrelated operator. */
 #include <math.h>
 
+#include "base/fresh_pages.h"
 #include "base/sort.h"
 #include "link/torch/torch.h"
 
@@ -23,6 +24,7 @@ typedef struct {
     rft_map inner_site, phased_site, forward_by_sequence, collective_by_signature;
     uint32_t *backward_node; /* for each operator's call: the nearest around it, or itself */
     bool *has_gradient;      /* for each of them */
+    bool *is_backward;       /* for each signature */
     bool has_backward;
 } linker;
 
@@ -147,6 +149,10 @@ static bool operator_precedes(const void *first, const void *second, const void 
 }
 
 static void list_operators(rft_arena *arena, rft_trace *trace) {
+    size_t count = 0;
+    RFT_EACH (call, trace->calls)
+        count += rft_call_name(trace, call)->form == RFT_OPERATOR;
+    RFT_PREPARE(trace->arena, trace->operator_calls, count, trace->workers);
     for (uint32_t thread = 0; thread < trace->threads.count; thread++)
         for (uint32_t i = 0; i < trace->threads.items[thread].call_count; i++) {
             const rft_host_call *call =
@@ -184,7 +190,7 @@ static void link_to_autograd(linker *l, uint32_t index) {
     bool has_parent = call->parent != RFT_NONE;
     l->backward_node[index] = has_parent ? l->backward_node[call->parent] : RFT_NONE;
     l->has_gradient[index] = sequence != RFT_NONE || (has_parent && l->has_gradient[call->parent]);
-    if (is_backward_node(l->trace->signatures.items[call->signature].name)) {
+    if (l->is_backward[call->signature]) {
         l->has_backward = true;
         l->backward_node[index] = index;
         if (sequence != RFT_NONE)
@@ -238,6 +244,9 @@ const uint32_t *rft_link_operators(rft_arena *arena, rft_trace *trace) {
                 .arena = rft_arena_new(arena),
                 .backward_node = RFT_NEW(arena, uint32_t, trace->operator_calls.count),
                 .has_gradient = RFT_NEW(arena, bool, trace->operator_calls.count)};
+    l.is_backward = RFT_NEW(l.arena, bool, trace->signatures.count);
+    for (size_t i = 0; i < trace->signatures.count; i++)
+        l.is_backward[i] = is_backward_node(trace->signatures.items[i].name);
     RFT_PUSH(l.arena, l.collective_of_site, RFT_NONE);
     RFT_EACH (thread, trace->threads)
         nest_thread(&l, thread);

@@ -51,8 +51,13 @@ static rft_dtype dtype_in_name(rft_arena *arena, const char *kernel) {
 static void learn_list_dtypes(rft_arena *arena, rft_trace *trace) {
     rft_dtype *of_kernel = RFT_NEW(arena, rft_dtype, trace->kernel_categories.count);
     bool *is_seen = RFT_NEW(arena, bool, trace->signatures.count);
-    for (uint32_t i = 0; i < trace->kernel_categories.count; i++)
+    bool has_any = false;
+    for (uint32_t i = 0; i < trace->kernel_categories.count; i++) {
         of_kernel[i] = dtype_in_name(arena, rft_strings_at(&trace->kernel_names, i));
+        has_any |= of_kernel[i] != RFT_DTYPE_UNKNOWN;
+    }
+    if (!has_any)
+        return;
     RFT_EACH (event, trace->events) {
         uint32_t call = of_kernel[event->kernel] ? rft_launching_call(trace, event) : RFT_NONE;
         if (call == RFT_NONE)
@@ -154,6 +159,11 @@ static void lower_signatures(rft_arena *arena, rft_trace *trace, const uint8_t *
 /* Returns, for each call of a custom operator, an event that it launched. */
 static const rft_event **list_kernels(rft_arena *arena, const rft_trace *trace, rft_owners *found) {
     const rft_event **first = RFT_NEW(arena, const rft_event *, trace->operator_calls.count);
+    bool has_any = false;
+    for (uint32_t i = 0; i < trace->signatures.count; i++)
+        has_any |= rft_is_custom_operator(found->custom, i);
+    if (!has_any)
+        return first;
     RFT_EACH (event, trace->events) {
         uint32_t call = rft_launching_call(trace, event);
         if (call == RFT_NONE ||

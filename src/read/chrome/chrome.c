@@ -201,7 +201,7 @@ rft_status rft_read_chrome(rft_arena *arena, rft_source *source, rft_report *rep
         rft_kineto_finish(&file.reader);
     else
         finish_jax(&file);
-    rft_chrome_record(&file.reader, arena, traces);
+    rft_chrome_record(&file.reader, arena, source->threads, traces);
     note_damage(&file, is_whole);
     rft_arena_free(scratch);
     return RFT_OK;

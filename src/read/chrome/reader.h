@@ -97,4 +97,5 @@ size_t rft_chrome_find_owners(rft_chrome_reader *reader);
 /* Who one of several such processes is, by the mark that the merging tool gave its pid. */
 void rft_chrome_identify(const rft_chrome_process *process, rft_trace *trace);
 /* Adds a trace for each process. */
-void rft_chrome_record(rft_chrome_reader *reader, rft_arena *parent, rft_trace_list *traces);
+void rft_chrome_record(rft_chrome_reader *reader, rft_arena *parent, size_t threads,
+                       rft_trace_list *traces);

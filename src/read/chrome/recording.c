@@ -1,4 +1,5 @@
 /* Turns what was gathered into a trace for each process, with an origin of its own. */
+#include "base/fresh_pages.h"
 #include "base/sort.h"
 #include "read/chrome/reader.h"
 
@@ -39,6 +40,7 @@ static bool is_less(const void *a, const void *b, const void *context) {
 /* The median start of the work, or with none that of the threads' first calls. */
 static int64_t find_usual_ns(const recorder *r) {
     RFT_VECTOR(int64_t) starts_ns = {0};
+    RFT_RESERVE(r->arena, starts_ns, r->reader->work.count);
     RFT_EACH (work, r->reader->work)
         if (is_own(r, work->process) && work->start_ns > 0)
             RFT_PUSH(r->arena, starts_ns, work->start_ns);
@@ -173,11 +175,23 @@ static void record_process(rft_chrome_reader *reader, uint32_t owner, rft_trace 
     rft_arena_free(r.arena);
 }
 
-void rft_chrome_record(rft_chrome_reader *reader, rft_arena *parent, rft_trace_list *traces) {
+/* For all that the file holds, so that no array is copied as it grows. */
+static void make_room(const rft_chrome_reader *reader, size_t threads) {
+    rft_trace *trace = reader->trace;
+    size_t calls = 0;
+    RFT_EACH (thread, reader->threads)
+        calls += thread->calls.count;
+    RFT_PREPARE(trace->arena, trace->events, reader->work.count, threads);
+    RFT_PREPARE(trace->arena, trace->calls, calls, threads);
+}
+
+void rft_chrome_record(rft_chrome_reader *reader, rft_arena *parent, size_t threads,
+                       rft_trace_list *traces) {
     if (rft_chrome_find_owners(reader) < 2) {
         RFT_EACH (process, reader->processes)
             if (reader->is_kineto && process->launch_count)
                 rft_parse_integer(rft_slice_of(process->id), &reader->trace->process.id);
+        make_room(reader, threads);
         record_process(reader, 0, reader->trace);
         RFT_PUSH(parent, *traces, reader->trace);
         return;
