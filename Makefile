@@ -54,6 +54,7 @@ test-quick: build $(VENV)/ready
 	$(PYTEST) -m "not slow"
 
 # Python is not built with the sanitizers, so their library goes in first, and its leaks are let be.
+# This build undoes gzip with zlib, so that both inflaters are tested.
 # Left out are the tests that measure time or memory, and long ones that reach no further C code.
 UNSANITIZED := docs page findings_programs tune_process distributed measuring cpu_traces limits \
 	interruptions monitor_own install device cost_programs compat_datarax first_screen surface \
@@ -62,7 +63,8 @@ UNSANITIZED := docs page findings_programs tune_process distributed measuring cp
 test-sanitized: $(VENV)/ready
 	@scripts/need build
 	@cmake -S . -B $(BUILD)/sanitized -G Ninja -DRFT_TESTS=ON -DRFT_WERROR=ON --log-level=WARNING \
-		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DRFT_SANITIZE=address,undefined,float-cast-overflow
+		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1 -DRFT_SANITIZE=address,undefined,float-cast-overflow \
+		-DRFT_ISAL=OFF
 	@cmake --build $(BUILD)/sanitized -j $(JOBS)
 	ctest --test-dir $(BUILD)/sanitized --output-on-failure -j $(JOBS)
 	ROOFTRACE_BUILD=$(abspath $(BUILD))/sanitized ASAN_OPTIONS=detect_leaks=0 \

@@ -10,7 +10,7 @@ FOR_MANYLINUX = $(ZIG_CC) ZIG_TARGET=$(ARCH)-linux-gnu.2.28
 FOR_MACOS = $(ZIG_CC) ZIG_TARGET=aarch64-macos
 
 $(CROSS)/manylinux/ready: scripts/wheel_libraries | $(VENV)/ready
-	@scripts/need product
+	@scripts/need product nasm
 	$(FOR_MANYLINUX) scripts/wheel_libraries $(@D)
 	@touch $@
 
@@ -31,7 +31,7 @@ macos: $(VENV)/ready
 	@scripts/need product
 	@scripts/macos_libraries $(CROSS)/macos
 	@$(FOR_MACOS) cmake -S . -B $(CROSS)/macos-build -G Ninja --log-level=WARNING \
-		-DCMAKE_SYSTEM_NAME=Darwin -DCMAKE_PREFIX_PATH=$(CROSS)/macos -DRFT_XLSX=OFF \
+		-DCMAKE_SYSTEM_NAME=Darwin -DCMAKE_PREFIX_PATH=$(CROSS)/macos -DRFT_XLSX=OFF -DRFT_ISAL=OFF \
 		-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O0 -g0 -fno-sanitize=undefined" \
 		-DCMAKE_INSTALL_NAME_TOOL=false
 	@$(FOR_MACOS) cmake --build $(CROSS)/macos-build -j $(JOBS) -- -k 0

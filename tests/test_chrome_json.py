@@ -204,6 +204,24 @@ def test_gzip_gives_the_same_with_a_thread_or_without(tmp_path, long_file, threa
 
 
 @pytest.mark.parametrize("threads", [1, 2])
+def test_long_gzip_headers_may_lie_anywhere(tmp_path, long_file, threads):
+    """Each member names its file at length, so most borders of any buffer fall in a header."""
+    size, members = len(long_file) // 60 + 1, []
+    for start in range(0, len(long_file), size):
+        packed = gzip.compress(long_file[start : start + size], 1)
+        members.append(packed[:3] + b"\x08" + packed[4:10] + b"n" * 50_000 + b"\0" + packed[10:])
+    (tmp_path / "t.json.gz").write_bytes(b"".join(members))
+    document = report(tmp_path / "t.json.gz", "--threads", threads)
+    assert document["summary"]["events"] == 30_000 and "truncated" not in codes(document)
+
+
+def test_a_wrong_gzip_checksum_is_noticed(tmp_path, long_file):
+    packed = gzip.compress(long_file, 1)
+    (tmp_path / "t.json.gz").write_bytes(packed[:-8] + bytes(4) + packed[-4:])
+    assert "truncated" in codes(report(tmp_path / "t.json.gz"))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
 def test_a_cut_gzip_gives_every_whole_event(tmp_path, long_file, threads):
     packed = gzip.compress(long_file, 1)[:-300_000]
     (tmp_path / "t.json.gz").write_bytes(packed)

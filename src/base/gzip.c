@@ -1,18 +1,16 @@
 #include "base/gzip.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-
+#include "base/inflate.h"
 #include "base/relay.h"
 
 /* Real traces shrink 10 to 50 times, and deflate at most 1,032 times. */
 enum { ALWAYS_UNPACKED_BYTES = 256 * 1024 * 1024, LARGEST_RATIO = 300 };
-enum { GZIP_WINDOW_BITS = 16 + MAX_WBITS, FEED_BYTES = 64 * 1024, BLOCK_BYTES = 256 * 1024 };
+enum { FEED_BYTES = 128 * 1024, LONGEST_HEADER_BYTES = 68 * 1024, BLOCK_BYTES = 256 * 1024 };
 
 typedef struct {
     uint8_t *bytes;
     size_t size, packed_size;
-    int result; /* Z_OK unless it is the last */
+    rft_inflate_result result; /* it goes on, unless this is the last */
 } block;
 
 typedef struct {
@@ -21,15 +19,16 @@ typedef struct {
     block blocks[RFT_RELAY_SLOTS];
 
     /* The producer's. */
-    z_stream stream;
+    rft_inflater *inflater;
     uint8_t *feed;
+    rft_inflate_buffer packed; /* in that */
     uint64_t feed_offset;
-    bool reads_ahead;
+    bool reads_ahead, is_in_member;
 
     /* The consumer's. */
     const uint8_t *unread, *unread_end;
     uint64_t packed_size;
-    int result;
+    rft_inflate_result result;
 } gunzip;
 
 /* A thread must not move the raw source's window, whose progress calls belong to the caller. */
@@ -46,15 +45,14 @@ static size_t take_packed(gunzip *state, uint8_t *out, size_t size) {
 }
 
 static bool has_packed(gunzip *state, size_t size) {
-    z_stream *stream = &state->stream;
-    for (size_t got = 1; stream->avail_in < size && got;) {
-        memmove(state->feed, stream->next_in, stream->avail_in);
-        got = take_packed(state, state->feed + stream->avail_in, FEED_BYTES - stream->avail_in);
+    rft_inflate_buffer *packed = &state->packed;
+    for (size_t got = 1; packed->size < size && got;) {
+        packed->at = memmove(state->feed, packed->at, packed->size);
+        got = take_packed(state, state->feed + packed->size, FEED_BYTES - packed->size);
         state->feed_offset += got;
-        stream->next_in = state->feed;
-        stream->avail_in += (uInt)got;
+        packed->size += got;
     }
-    return stream->avail_in >= size;
+    return packed->size >= size;
 }
 
 static bool starts_member(const uint8_t *bytes) {
@@ -63,24 +61,22 @@ static bool starts_member(const uint8_t *bytes) {
 
 static bool inflate_block(void *context, size_t slot) {
     gunzip *state = context;
-    z_stream *stream = &state->stream;
     block *filled = &state->blocks[slot];
     uint64_t first_offset = state->feed_offset;
-    stream->next_out = filled->bytes;
-    stream->avail_out = BLOCK_BYTES;
-    filled->result = Z_OK;
+    rft_inflate_buffer out = {filled->bytes, BLOCK_BYTES};
+    filled->result = RFT_INFLATE_GOES_ON;
     /* Empty members give no output, and must not keep the caller from seeing progress. */
-    while (stream->avail_out && filled->result == Z_OK &&
+    while (out.size && filled->result == RFT_INFLATE_GOES_ON &&
            state->feed_offset - first_offset < BLOCK_BYTES) {
-        has_packed(state, 1);
-        filled->result = inflate(stream, Z_NO_FLUSH);
-        if (filled->result == Z_STREAM_END && has_packed(state, 2) &&
-            starts_member(stream->next_in))
-            filled->result = inflateReset(stream);
+        has_packed(state, state->is_in_member ? 1 : LONGEST_HEADER_BYTES);
+        filled->result = rft_inflate(state->inflater, &state->packed, &out);
+        state->is_in_member = filled->result != RFT_INFLATE_MEMBER_ENDED;
+        if (!state->is_in_member && has_packed(state, 2) && starts_member(state->packed.at))
+            filled->result = RFT_INFLATE_GOES_ON;
     }
-    filled->size = BLOCK_BYTES - stream->avail_out;
+    filled->size = BLOCK_BYTES - out.size;
     filled->packed_size = state->feed_offset - first_offset;
-    return filled->result == Z_OK;
+    return filled->result == RFT_INFLATE_GOES_ON;
 }
 
 /* The first block is unpacked in place: it shows the format, and may be the whole file. */
@@ -106,13 +102,13 @@ static void take_block(rft_source *source, gunzip *state) {
     state->unread_end = taken->bytes + taken->size;
     state->packed_size += taken->packed_size;
     state->result = taken->result;
-    if (taken->result == Z_MEM_ERROR)
+    if (taken->result == RFT_INFLATE_NO_MEMORY)
         rft_out_of_memory(source->arena);
     if (!state->reads_ahead)
         return;
     rft_source_count_read(raw, taken->packed_size);
     /* If the thread failed to read, reading there again names the cause. */
-    if (taken->result == Z_BUF_ERROR) {
+    if (taken->result == RFT_INFLATE_STARVED) {
         rft_source_seek(raw, state->packed_size);
         rft_source_need(raw, 1);
     }
@@ -128,22 +124,18 @@ static size_t read_unpacked(rft_source *source, void *context, uint8_t *out, siz
                                   source->name, LARGEST_RATIO);
         return 0;
     }
-    while (state->unread == state->unread_end && state->result == Z_OK &&
+    while (state->unread == state->unread_end && state->result == RFT_INFLATE_GOES_ON &&
            state->raw->status == RFT_OK)
         take_block(source, state);
     size_t held = (size_t)(state->unread_end - state->unread);
     size = size < held ? size : held;
     memcpy(out, state->unread, size);
     state->unread += size;
-    if (size == held && (state->result != Z_OK || state->raw->status != RFT_OK)) {
-        source->cut_short = state->result != Z_STREAM_END;
+    if (size == held && (state->result != RFT_INFLATE_GOES_ON || state->raw->status != RFT_OK)) {
+        source->cut_short = state->result != RFT_INFLATE_MEMBER_ENDED;
         rft_source_inherit(source, state->raw);
     }
     return size;
-}
-
-static void end_stream(void *stream) {
-    inflateEnd(stream);
 }
 
 rft_source *rft_gzip_undo(rft_source *raw) {
@@ -153,11 +145,9 @@ rft_source *rft_gzip_undo(rft_source *raw) {
     state->raw = raw;
     raw->was_gzipped = true;
     state->feed_offset = rft_source_offset(raw);
-    state->stream.next_in = state->feed = RFT_NEW(raw->arena, uint8_t, FEED_BYTES);
+    state->packed.at = state->feed = RFT_NEW(raw->arena, uint8_t, FEED_BYTES);
     state->unread = state->unread_end = state->blocks[0].bytes =
         RFT_NEW(raw->arena, uint8_t, BLOCK_BYTES);
-    rft_arena_defer(raw->arena, end_stream, &state->stream);
-    if (inflateInit2(&state->stream, GZIP_WINDOW_BITS) != Z_OK)
-        rft_out_of_memory(raw->arena);
+    state->inflater = rft_inflater_new(raw->arena);
     return rft_source_filter(raw, read_unpacked, state);
 }
