@@ -308,6 +308,14 @@ def test_offloading_on_a_tpu_is_an_exposed_copy():
 
 
 @needs_corpus
+def test_chosen_steps_keep_the_op_that_each_device_is_in_at_their_start():
+    """The hundred steps are alike, so two of them must save what all do."""
+    path = CORPUS / "xplane/tpu-v6e-offload.xplane.pb"
+    whole, part = (report(path, *steps)["tables"]["findings"][0] for steps in ([], ["--steps=1:3"]))
+    assert part["saving_share"] == pytest.approx(whole["saving_share"], abs=0.01)
+
+
+@needs_corpus
 def test_a_small_bert_is_launch_bound_and_a_model_of_large_ops_is_not():
     assert "launch_bound" in codes_in("pytorch/h100-bert-small.json.gz")
     assert "launch_bound" not in codes_in("pytorch/mi300-timesformer.json.gz")

@@ -86,6 +86,27 @@ ARENA_TEST(uncovered_time_leaves_out_the_cover) {
     assert_int_equal(rft_spans_uncovered_within_ps(&spans, &cover, (rft_span){0, 100}), 15 + 8);
 }
 
+/* Span i covers 10 i to 10 i + 3. */
+static int64_t covered_before_ps(int64_t time_ps) {
+    return time_ps / 10 * 3 + (time_ps % 10 < 3 ? time_ps % 10 : 3);
+}
+
+ARENA_TEST(finished_spans_measure_any_window) {
+    enum { COUNT = 1024 };
+    rft_spans spans = {0};
+    uint64_t seed = 5;
+    for (int64_t i = 0; i < COUNT; i++)
+        rft_spans_add(arena, &spans, (rft_span){10 * i, 10 * i + 3});
+    rft_spans_finish(arena, &spans);
+    assert_int_equal(rft_spans_length_ps(&spans), 3 * COUNT);
+    for (int trial = 0; trial < 5000; trial++) {
+        int64_t end_ps = 1 + (int64_t)rft_random_below(&seed, (size_t)10 * COUNT);
+        int64_t start_ps = (int64_t)rft_random_below(&seed, (size_t)end_ps);
+        assert_int_equal(rft_spans_within_ps(&spans, (rft_span){start_ps, end_ps}),
+                         covered_before_ps(end_ps) - covered_before_ps(start_ps));
+    }
+}
+
 ARENA_TEST(convolution_taps_equal_a_plain_count) {
     uint64_t seed = 2;
     for (int trial = 0; trial < 5000; trial++) {
@@ -113,6 +134,7 @@ int main(void) {
         cmocka_unit_test(running_out_of_memory_is_an_error_that_releases_all),
         cmocka_unit_test(quantities_show_three_digits),
         cmocka_unit_test(uncovered_time_leaves_out_the_cover),
+        cmocka_unit_test(finished_spans_measure_any_window),
         cmocka_unit_test(convolution_taps_equal_a_plain_count),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

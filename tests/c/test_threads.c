@@ -10,7 +10,7 @@
 #include "support.h"
 
 /* Enough for a reader to think a second thread worth starting, and to report its progress. */
-enum { KERNELS = 100000, COPIES = 4, PADDING_BYTES = 48 };
+enum { KERNELS = 100000, GPUS = 4, OPS = 50, COPIES = 4, PADDING_BYTES = 70 };
 
 static void put_varint(rft_buffer *out, uint64_t value) {
     for (; value >= 0x80; value >>= 7)
@@ -29,27 +29,56 @@ static void put_bytes(rft_buffer *out, unsigned field, rft_slice bytes) {
     rft_put_slice(out, bytes);
 }
 
-static rft_slice xplane(rft_arena *arena) {
-    rft_buffer space = {.arena = arena}, plane = space, line = space, event = space, stat = space,
-               type = space, entry = space;
-    put_number(&stat, 1, 1);
-    put_bytes(&stat, 5, rft_slice_of(rft_format(arena, "%*s", PADDING_BYTES, "")));
+enum { CORRELATION_STAT = 1, OP_STAT, EVENT_TYPES = 4, STAT_TYPES = 5 };
+
+static void put_name(rft_buffer *plane, unsigned table, uint64_t id, const char *name) {
+    rft_buffer type = {.arena = plane->arena}, entry = type;
+    put_number(&type, 1, id);
+    put_bytes(&type, 2, rft_slice_of(name));
+    put_number(&entry, 1, id);
+    put_bytes(&entry, 2, rft_buffer_slice(&type));
+    put_bytes(plane, table, rft_buffer_slice(&entry));
+}
+
+/* A GPU has two streams, and the host a thread for each. They take turns at a cycle of ops. */
+static void put_line(rft_buffer *plane, uint64_t gpu, uint64_t stream) {
+    rft_buffer line = {.arena = plane->arena}, event = line, stat = line;
     put_bytes(&line, 2, rft_slice_of("Stream #1"));
-    for (uint64_t i = 0; i < KERNELS; i++, event.length = 0) {
+    for (uint64_t i = stream; i < KERNELS / GPUS; i += 2, event.length = stat.length = 0) {
         put_number(&event, 1, 1);
         put_number(&event, 2, 2000000 * i);
         put_number(&event, 3, 1000000);
+        put_number(&stat, 1, CORRELATION_STAT);
+        put_number(&stat, 4, i * GPUS + gpu);
+        put_bytes(&event, 4, rft_buffer_slice(&stat));
+        stat.length = 0;
+        put_number(&stat, 1, OP_STAT);
+        put_bytes(&stat, 5,
+                  rft_slice_of(rft_format(plane->arena, "op%0*d", PADDING_BYTES, (int)(i % OPS))));
         put_bytes(&event, 4, rft_buffer_slice(&stat));
         put_bytes(&line, 4, rft_buffer_slice(&event));
     }
-    put_number(&type, 1, 1);
-    put_bytes(&type, 2, rft_slice_of("kernel"));
-    put_number(&entry, 1, 1);
-    put_bytes(&entry, 2, rft_buffer_slice(&type));
-    put_bytes(&plane, 2, rft_slice_of("/device:GPU:0"));
-    put_bytes(&plane, 3, rft_buffer_slice(&line));
-    put_bytes(&plane, 4, rft_buffer_slice(&entry));
-    put_bytes(&space, 1, rft_buffer_slice(&plane));
+    put_bytes(plane, 3, rft_buffer_slice(&line));
+}
+
+static void put_plane(rft_buffer *space, const char *name, const char *event, uint64_t first_gpu,
+                      uint64_t end_gpu) {
+    rft_buffer plane = {.arena = rft_arena_new(space->arena)};
+    put_bytes(&plane, 2, rft_slice_of(name));
+    for (uint64_t line = 2 * first_gpu; line < 2 * end_gpu; line++)
+        put_line(&plane, line / 2, line % 2);
+    put_name(&plane, EVENT_TYPES, 1, event);
+    put_name(&plane, STAT_TYPES, CORRELATION_STAT, "correlation_id");
+    put_name(&plane, STAT_TYPES, OP_STAT, "hlo_op");
+    put_bytes(space, 1, rft_buffer_slice(&plane));
+    rft_arena_free(plane.arena);
+}
+
+static rft_slice xplane(rft_arena *arena) {
+    rft_buffer space = {.arena = arena};
+    put_plane(&space, "/host:CPU", "cuLaunchKernel", 0, GPUS);
+    for (unsigned gpu = 0; gpu < GPUS; gpu++)
+        put_plane(&space, rft_format(arena, "/device:GPU:%u", gpu), "kernel", gpu, gpu + 1);
     return rft_buffer_slice(&space);
 }
 
@@ -108,7 +137,7 @@ static void read_and_cancel(rft_arena *arena, rft_slice trace, int copies) {
         unlink(paths[i]);
 }
 
-ARENA_TEST(an_xplane_is_scanned_ahead) {
+ARENA_TEST(an_xplane_is_scanned_and_linked_side_by_side) {
     read_and_cancel(arena, xplane(arena), 1);
     read_and_cancel(arena, gzipped(arena, xplane(arena)), 1);
 }
@@ -168,7 +197,7 @@ ARENA_TEST(a_monitor_is_read_while_it_samples) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(an_xplane_is_scanned_ahead),
+        cmocka_unit_test(an_xplane_is_scanned_and_linked_side_by_side),
         cmocka_unit_test(gzipped_json_is_inflated_ahead),
         cmocka_unit_test(plain_json_is_parsed_in_chunks_and_spilled),
         cmocka_unit_test(many_traces_are_read_side_by_side),

@@ -4,7 +4,13 @@
 
 #include "base/threads.h"
 
-enum { CHUNK_BYTES = 128 * 1024, FEWEST_CHUNKS_FOR_THREADS = 8 };
+/* Under the sanitizers, small inputs cross many borders too. */
+#ifdef RFT_SANITIZE
+enum { CHUNK_BYTES = 1024 };
+#else
+enum { CHUNK_BYTES = 128 * 1024 };
+#endif
+enum { FEWEST_CHUNKS_FOR_THREADS = 8 };
 /* One thread takes the events, and cannot keep more than this many busy. */
 enum { MOST_THREADS = 8, CHUNKS_PER_THREAD = 4 };
 
