@@ -25,10 +25,10 @@ bool rft_touch_next_page(rft_fresh_pages *pages) {
     uintptr_t page = pages->next;
     if (page + LARGE_PAGE_BYTES > pages->end)
         return false;
+    void *address = (void *)page; // NOLINT(performance-no-int-to-ptr)
     /* This changes no byte, and merely fails if the array has gone from there. */
     if (atomic_compare_exchange_strong(&pages->next, &page, page + LARGE_PAGE_BYTES))
-        madvise((void *)page, LARGE_PAGE_BYTES,
-                MADV_POPULATE_WRITE); // NOLINT(performance-no-int-to-ptr)
+        madvise(address, LARGE_PAGE_BYTES, MADV_POPULATE_WRITE);
     return true;
 #else
     (void)pages;
