@@ -1,6 +1,7 @@
 /* The analysis "trace": traces, folders and saved reports in, one report out. */
 #include "analysis/drill/op_tables.h"
 #include "analysis/observed/host_arguments.h"
+#include "base/threads.h"
 #include "base/utf8.h"
 #include "load/job.h"
 #include "model/cells.h"
@@ -10,6 +11,7 @@
 static rft_status run(rft_arena *arena, const rft_options *options, rft_report **report,
                       rft_error *error) {
     RFT_TRY(rft_load_job(arena, options, report, error));
+    RFT_TRY(rft_threads_of_option(options, &(*report)->threads, error));
     RFT_TRY(rft_add_op_tables(arena, *report, options, error));
     if (rft_option_is_on(options, "source-text") && rft_equals((*report)->kind, "trace"))
         rft_add_source_text(arena, *report);

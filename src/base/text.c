@@ -197,7 +197,7 @@ void rft_put_real(rft_buffer *buffer, double value) {
     char digits[32];
     for (int precision = 15; precision <= 17; precision++) {
         snprintf(digits, sizeof digits, "%.*g", precision, value);
-        if (strtod(digits, NULL) == value)
+        if (precision == 17 || strtod(digits, NULL) == value)
             break;
     }
     rft_put(buffer, digits);

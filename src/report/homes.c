@@ -91,6 +91,7 @@ const rft_report *rft_report_without_homes(rft_arena *arena, const rft_report *r
         return report;
     rft_report *copy = rft_report_copy(arena, report);
     copy->kept = report->kept;
+    copy->threads = report->threads;
     copy->has_dropped_events = report->has_dropped_events;
     RFT_EACH (input, copy->inputs)
         *input = rft_text_without_homes(copy->arena, *input);

@@ -26,6 +26,7 @@ struct rft_report {
     bool is_as_saved;     /* it was opened, and not made */
     const struct rft_kept_traces *kept; /* for exporters; mostly NULL */
     bool has_dropped_events;            /* it was made from traces, but keeps none */
+    size_t threads;                     /* that its writers may use; 0 for only the caller */
     atomic_size_t streams;              /* of its events, which keep it from being freed */
 };
 

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/threads.h"
 #include "codec/json_write.h"
 #include "write/format.h"
 
@@ -32,13 +33,40 @@ static void put_row(rft_buffer *out, const rft_table *table, size_t row) {
     rft_put_char(out, '}');
 }
 
+/* Printing numbers is slow, so a table is printed in pieces, side by side. */
+enum { PIECE_ROWS = 128 };
+
+typedef struct {
+    rft_buffer *out;
+    const rft_table *table;
+    size_t count;
+} printed_rows;
+
 /* A row to a line, which suits grep and diff. */
-static void put_rows(rft_buffer *out, const rft_table *table, size_t most) {
-    rft_put_char(out, '[');
-    for (size_t row = 0; row < table->row_count && row < most; row++) {
-        rft_put(out, row ? ",\n   " : "\n   ");
-        put_row(out, table, row);
+static rft_status print_piece(rft_job *job, void *context, rft_error *error) {
+    const printed_rows *rows = context;
+    rft_buffer *piece = job->result = RFT_KEEP(job->arena, (rft_buffer){.arena = job->arena});
+    size_t first = job->index * PIECE_ROWS;
+    (void)error;
+    for (size_t row = first; row < rows->count && row < first + PIECE_ROWS; row++) {
+        rft_put(piece, row ? ",\n   " : "\n   ");
+        put_row(piece, rows->table, row);
     }
+    return RFT_OK;
+}
+
+static rft_status take_piece(rft_job *job, void *context, rft_error *error) {
+    (void)error;
+    rft_put_slice(((printed_rows *)context)->out, rft_buffer_slice(job->result));
+    return RFT_OK;
+}
+
+static void put_rows(rft_buffer *out, const rft_report *report, const rft_table *table,
+                     size_t most) {
+    printed_rows rows = {out, table, table->row_count < most ? table->row_count : most};
+    rft_put_char(out, '[');
+    rft_run_sure_jobs(out->arena, &(rft_jobs){(rows.count + PIECE_ROWS - 1) / PIECE_ROWS,
+                                              report->threads, print_piece, take_piece, &rows});
     rft_put_char(out, ']');
 }
 
@@ -65,7 +93,7 @@ static void put_head(rft_buffer *out, const rft_report *report, const char *form
         rft_json_put_string(out, *input);
     }
     put_key(out, "],\n ", "notices");
-    put_rows(out, report->notices, SIZE_MAX);
+    put_rows(out, report, report->notices, SIZE_MAX);
     put_key(out, ",\n ", "summary");
     put_row(out, report->summary, 0);
 }
@@ -77,7 +105,7 @@ static void put_one_table(rft_buffer *out, const rft_report *report, const rft_v
     rft_put_format(out, ",\n \"row_count\": %zu,\n \"tables\": {", table->row_count);
     if (table != report->summary && table != report->notices) {
         put_key(out, "\n  ", table->name);
-        put_rows(out, table, view->top ? view->top : SIZE_MAX);
+        put_rows(out, report, table, view->top ? view->top : SIZE_MAX);
     }
     rft_put(out, "}}\n");
 }
@@ -87,7 +115,7 @@ void rft_put_report_json(rft_buffer *out, const rft_report *report) {
     rft_put(out, ",\n \"tables\": {");
     RFT_EACH (table, report->tables) {
         put_key(out, table == report->tables.items ? "\n  " : ",\n  ", (*table)->name);
-        put_rows(out, *table, SIZE_MAX);
+        put_rows(out, report, *table, SIZE_MAX);
     }
     rft_put(out, "},\n \"columns\": {");
     put_types(out, "\n  ", report->summary);
