@@ -29,7 +29,9 @@ static struct {
     size_t users;
     bool is_watched;
     pthread_t watcher;
-} all = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    int statm;        /* open while the watch lasts */
+    long other_pages; /* of libraries, and of the program's own files */
+} all = {.lock = PTHREAD_MUTEX_INITIALIZER, .statm = -1};
 
 const char *rft_temporary_folder(void) {
     const char *folder = getenv("TMPDIR");
@@ -46,10 +48,10 @@ int rft_temporary_file(void) {
 }
 
 /* Resident pages of mapped files. 0 where the system does not say, and then it alone decides. */
-static long mapped_pages(int statm) {
+static long mapped_pages(void) {
     char text[128] = "", *at = text;
     long pages = 0;
-    if (pread(statm, text, sizeof text - 1, 0) > 0)
+    if (pread(all.statm, text, sizeof text - 1, 0) > 0)
         for (int field = 0; field < 3; field++)
             pages = strtol(at, &at, 10);
     return pages;
@@ -60,9 +62,18 @@ static void release_pages(void) {
         madvise(spill->at, spill->bytes, MADV_DONTNEED);
 }
 
-void rft_spill_release_pages(void) {
-    pthread_mutex_lock(&all.lock);
+static void release_excess(void) {
+    long most_pages = MOST_RESIDENT_BYTES / sysconf(_SC_PAGESIZE);
+    if (!all.is_watched || mapped_pages() - all.other_pages <= most_pages)
+        return;
     release_pages();
+    long left = mapped_pages();
+    all.other_pages = left < all.other_pages ? left : all.other_pages;
+}
+
+void rft_spill_trim(void) {
+    pthread_mutex_lock(&all.lock);
+    release_excess();
     pthread_mutex_unlock(&all.lock);
 }
 
@@ -71,23 +82,15 @@ static bool is_the_watcher(void) {
 }
 
 static void *watch(void *unused) {
-    int statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    long most_pages = MOST_RESIDENT_BYTES / sysconf(_SC_PAGESIZE);
-    long others = mapped_pages(statm); /* of libraries, and of the program's own files */
     pthread_mutex_lock(&all.lock);
     while (is_the_watcher()) {
-        if (mapped_pages(statm) - others > most_pages) {
-            release_pages();
-            long left = mapped_pages(statm);
-            others = left < others ? left : others;
-        }
+        release_excess();
         pthread_mutex_unlock(&all.lock);
         nanosleep(&(struct timespec){.tv_nsec = WATCH_INTERVAL_NS}, NULL);
         pthread_mutex_lock(&all.lock);
     }
     release_pages();
     pthread_mutex_unlock(&all.lock);
-    close(statm);
     return unused;
 }
 
@@ -101,6 +104,17 @@ static void start_watcher(void) {
     pthread_sigmask(SIG_SETMASK, &every, &previous);
     all.is_watched = pthread_create(&all.watcher, NULL, watch, NULL) == 0;
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (!all.is_watched)
+        return;
+    all.statm = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    all.other_pages = mapped_pages();
+}
+
+static void end_watch(void) {
+    if (all.statm >= 0)
+        close(all.statm);
+    all.statm = -1;
+    all.is_watched = false;
 }
 
 static void lock(void) {
@@ -114,7 +128,7 @@ static void unlock(void) {
 /* The library never goes on in a child of its own, so no call is under way there. */
 static void forget_threads(void) {
     all.users = 0;
-    all.is_watched = false;
+    end_watch();
     unlock();
 }
 
@@ -136,7 +150,8 @@ void rft_spill_leave(void) {
     all.users -= all.users > 0;
     bool ends_watch = !all.users && all.is_watched;
     pthread_t watcher = all.watcher;
-    all.is_watched = all.is_watched && !ends_watch;
+    if (ends_watch)
+        end_watch();
     unlock();
     if (ends_watch)
         pthread_join(watcher, NULL);

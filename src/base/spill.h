@@ -25,5 +25,6 @@ void rft_spill_free(rft_spill *spill);
 void rft_spill_enter(void);
 void rft_spill_leave(void);
 
-/* For code that jumps about in a block, and so maps its pages faster than they are given back. */
-void rft_spill_release_pages(void);
+/* Does now what that thread would, in a few microseconds if there is nothing to do. It is for code
+ * that maps pages too fast for it: by jumping about in a block, or by keeping every core busy. */
+void rft_spill_trim(void);

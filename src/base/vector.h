@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/spill.h"
 
 #define RFT_VECTOR(type)                                                                           \
     struct {                                                                                       \
@@ -60,16 +61,23 @@ static inline void rft_prepare_to_change(void *item, size_t size) {
     __atomic_fetch_or((volatile char *)item + size - 1, 0, __ATOMIC_RELAXED);
 }
 
-static inline bool rft_prepare_page_to_change(void *item, size_t size) {
+static inline bool rft_reach_item(const void *item, size_t size, bool will_change) {
     enum { LARGE_PAGE_BYTES = 2 << 20 };
-    if (((size_t)item + size - 1) % LARGE_PAGE_BYTES < size)
-        rft_prepare_to_change(item, size);
+    if (((size_t)item + size - 1) % LARGE_PAGE_BYTES >= size)
+        return true;
+    rft_spill_trim();
+    if (will_change)
+        rft_prepare_to_change((void *)item, size);
     return true;
 }
 
-/* RFT_EACH, for a body that changes most items of what may be a very long vector. */
-#define RFT_EACH_TO_CHANGE(item, vector)                                                           \
+#define RFT_EACH_REACHED(item, vector, will_change)                                                \
     for (__typeof__(*(vector).items) *item = (vector).items;                                       \
          item && item < (vector).items + (vector).count &&                                         \
-         rft_prepare_page_to_change(item, sizeof *item);                                           \
+         rft_reach_item(item, sizeof *item, will_change);                                          \
          item++)
+
+/* RFT_EACH, for what may be a very long vector that is walked while all cores are busy. */
+#define RFT_EACH_OF_MANY(item, vector) RFT_EACH_REACHED(item, vector, false)
+/* The same, for a body that changes most items. */
+#define RFT_EACH_TO_CHANGE(item, vector) RFT_EACH_REACHED(item, vector, true)

@@ -72,7 +72,7 @@ static void find_early_launches(rft_strand *strand, void *context) {
     int64_t *ends_ps = RFT_NEW(strand->arena, int64_t, trace->tracks.count);
     for (size_t track = 0; track < trace->tracks.count; track++)
         ends_ps[track] = -2 * RFT_LATEST_PS;
-    RFT_EACH (event, strand->events) {
+    RFT_EACH_OF_MANY (event, strand->events) {
         int64_t early_ps = ends_ps[event->track] - event->start_ps;
         if (early_ps >= event->duration_ps)
             continue;

@@ -68,7 +68,7 @@ static rft_status check_thread(rft_job *job, void *context, rft_error *error) {
            end = (size_t)thread->first_call + thread->call_count;
     (void)error;
     while (i < end && !call_precedes(&calls[i], &calls[i - 1]))
-        i++;
+        rft_reach_item(&calls[i++], sizeof *calls, false);
     check->is_unsorted[job->index] = i < end;
     return RFT_OK;
 }

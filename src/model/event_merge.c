@@ -190,7 +190,7 @@ size_t rft_events_before(rft_events events, int64_t time_ps) {
         else
             high = middle;
     }
-    rft_spill_release_pages();
+    rft_spill_trim();
     return low;
 }
 

@@ -69,6 +69,7 @@ static rft_status find_starts_in_slice(rft_job *job, void *context, rft_error *e
     size_t first = job->index * SLICE_EVENTS;
     size_t end = events.count - first < SLICE_EVENTS ? events.count : first + SLICE_EVENTS;
     (void)error;
+    rft_spill_trim();
     for (size_t i = first; i < end; i++)
         if (!i || rft_event_precedes(&events.items[i], &events.items[i - 1]) ||
             strand_at(s, i) != strand_at(s, i - 1))

@@ -28,7 +28,7 @@ static int64_t length_between_ps(const rft_spans *spans, size_t first, size_t en
         return add_lengths_ps(spans, first, end);
     /* A caller that goes from window to window maps pages faster than they are given back. */
     if (first / LARGE_PAGE_SPANS != end / LARGE_PAGE_SPANS)
-        rft_spill_release_pages();
+        rft_spill_trim();
     return length_before_ps(spans, end) - length_before_ps(spans, first);
 }
 

@@ -105,7 +105,7 @@ static void add_up_strand(rft_strand *strand, void *shared) {
     const rft_context *context = ((const adder *)shared)->context;
     step_total *totals = strand->result =
         RFT_NEW(strand->arena, step_total, context->trace->steps.count);
-    RFT_EACH (event, strand->events) {
+    RFT_EACH_OF_MANY (event, strand->events) {
         if (event->step == RFT_NONE)
             continue;
         totals[event->step].events++;

@@ -68,7 +68,7 @@ static void add_up_strand(rft_strand *strand, void *shared) {
         own.kernels = RFT_NEW(strand->arena, rft_kernel_total, trace->kernel_categories.count);
     }
     size_t likely_spans = strand->events.count / (trace->devices.count / trace->strands.count);
-    RFT_EACH (event, strand->events) {
+    RFT_EACH_OF_MANY (event, strand->events) {
         rft_device_time *device = &own.devices[rft_event_device(trace, event)];
         if (!device->busy.count)
             RFT_RESERVE(own.spans_arena, device->busy, likely_spans);

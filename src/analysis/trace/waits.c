@@ -295,7 +295,7 @@ static void explain_strand(rft_strand *strand, void *shared) {
                .devices = RFT_NEW(strand->arena, device_state, trace->devices.count)};
     for (size_t i = 0; i < trace->devices.count; i++)
         t.devices[i].idle_from_ps = context->devices[i].extent.start_ps;
-    RFT_EACH (event, strand->events) {
+    RFT_EACH_OF_MANY (event, strand->events) {
         uint32_t index = rft_event_device(trace, event);
         device_state *device = &t.devices[index];
         if (event->start_ps > device->idle_from_ps)

@@ -102,7 +102,7 @@ static void add_op(writer *w, size_t row) {
     w->scratch = rft_arena_new(w->arena);
     put_op(w, row);
     rft_arena_free(w->scratch);
-    rft_spill_release_pages(); /* each op's event and calls lie anywhere */
+    rft_spill_trim(); /* each op's event and calls lie anywhere */
     for (size_t i = 0; i < RFT_COUNT(parts); i++)
         total += parts[i]->length;
     w->is_written[row] = true;

@@ -148,11 +148,11 @@ static long long in_ns(int64_t time_ps) {
 /* Nanoseconds since the slice before ended, its length, and its identity. A slice of several has
  * the complement of the identity of its longest, then their number and their time. */
 static void put_row(writer *w, const rft_lane *lane, const rft_lane_row *row) {
-    enum { SLICES_PER_RELEASE = 16 }; /* in a long trace, each one's event lies in another page */
+    enum { SLICES_PER_TRIM = 8 }; /* in a long trace, each one's event lies in another page */
     long long now_ns = 0;
     RFT_EACH (slice, row->slices) {
-        if ((slice - row->slices.items) % SLICES_PER_RELEASE == 0)
-            rft_spill_release_pages();
+        if ((slice - row->slices.items) % SLICES_PER_TRIM == 0)
+            rft_spill_trim();
         long long start_ns = in_ns(slice->span.start_ps), end_ns = in_ns(slice->span.end_ps);
         long number = number_of(w, identify(w, lane, slice->longest));
         rft_put_format(&w->lanes, "%s%lld,%lld,", slice == row->slices.items ? "" : ",",

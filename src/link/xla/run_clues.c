@@ -50,7 +50,7 @@ static void add_sighting(sighting *sum, const sighting *more) {
 static void survey_strand(rft_strand *strand, void *context) {
     const surveyor *s = context;
     sighting *ops = strand->result = new_sightings(strand->arena, s->trace->ops.count);
-    RFT_EACH (event, strand->events) {
+    RFT_EACH_OF_MANY (event, strand->events) {
         if (event->op == RFT_NONE)
             continue;
         sighting *own = &ops[event->op];
