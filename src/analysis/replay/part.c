@@ -201,10 +201,9 @@ rft_replay_part *rft_replay_part_of(rft_arena *parent, const rft_context *contex
         return NULL;
     rft_arena *arena = rft_arena_new(parent);
     rft_replay_part *part = RFT_NEW(arena, rft_replay_part, 1);
-    *part = (rft_replay_part){
-        .arena = arena,
-        .host = rft_copy(arena, trace->host),
-        .window_ps = rft_table_number(context->report->summary, 0, "total_s") * RFT_PS_PER_S};
+    *part = (rft_replay_part){.arena = arena,
+                              .host = rft_copy(arena, trace->host),
+                              .window_ps = (double)rft_span_length_ps(context->window)};
     for (uint32_t device = 0; device < trace->devices.count; device++)
         RFT_PUSH(arena, part->devices, rft_copy(arena, rft_device_label(context, device)));
     rft_builder b = {.arena = rft_arena_new(arena),

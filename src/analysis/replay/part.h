@@ -49,7 +49,7 @@ typedef struct {
     const char *host;
     RFT_VECTOR(const char *) devices; /* their labels */
     rft_span span;                    /* the window, or in a large trace some steps of it */
-    double window_ps;                 /* as the summary has it */
+    double window_ps;                 /* a report takes off what its summary does */
     bool is_sample;
     RFT_VECTOR(rft_purpose) purposes;
     RFT_VECTOR(rft_replay_task) tasks;
@@ -67,7 +67,6 @@ typedef struct {
     size_t most_events;            /* beyond which a sample stands for the window */
 } rft_replay_wishes;
 
-/* In an arena of its own under `parent`. NULL if the report leaves out ops or programs. It needs
- * the report's summary. */
+/* In an arena of its own under `parent`. NULL if the report leaves out ops or programs. */
 rft_replay_part *rft_replay_part_of(rft_arena *parent, const rft_context *context,
                                     const rft_replay_wishes *wishes);

@@ -72,17 +72,18 @@ static void describe_wishes(const rft_context *context, const rft_replay_wishes 
 rft_replay_part *rft_fill_trace_report(rft_arena *parent, const rft_context *context,
                                        const rft_replay_wishes *wishes) {
     size_t together = RFT_COUNT(sections) - (context->strands.count > 1 ? SECTIONS_BY_STRANDS : 0);
-    rft_fill_side_by_side(context, sections, together);
-    for (size_t i = together; i < RFT_COUNT(sections); i++)
-        rft_fill_side_by_side(context, &sections[i], 1);
+    rft_replay_part *part = rft_fill_side_by_side(parent, context, sections, together, wishes);
     rft_report_watch_reads(context->report, true);
+    for (size_t i = together; i < RFT_COUNT(sections); i++)
+        sections[i](context);
     rft_fill_summary(context);
     rft_fill_notices(context);
     rft_add_roof_tables(context->report, context->device);
     rft_arena *scratch = rft_arena_new(context->arena);
-    rft_replay_part *part = rft_replay_part_of(parent, context, wishes);
-    if (part)
+    if (part) {
+        part->window_ps = rft_table_number(context->report->summary, 0, "total_s") * RFT_PS_PER_S;
         describe_wishes(context, wishes, part);
+    }
     rft_complete_trace_report(scratch, context->report,
                               part ? rft_replay_new(scratch, &(const rft_replay_part *){part}, 1)
                                    : NULL);

@@ -177,9 +177,6 @@ static const rft_replay_part *part_of(rft_arena *arena, const rft_stretch_member
         narrowed.whole_steps = 1;
         narrowed.window = rft_span_within(member->span, narrowed.window);
     }
-    narrowed.report = rft_report_new(arena, "trace");
-    rft_set_number(rft_summary_row(narrowed.report), "total_s",
-                   rft_seconds(rft_span_length_ps(narrowed.window)));
     return rft_replay_part_of(
         arena, &narrowed,
         &(rft_replay_wishes){.what_if = &(rft_what_if){0}, .most_events = most_events});
