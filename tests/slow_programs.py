@@ -148,7 +148,8 @@ def donation_available(mended):
     def write(cache, index):
         return cache.at[index].set(1.0)
 
-    caches = [random(2048, 2048)]
+    # Up to 32 MiB, glibc reuses a freed block only at times, and a copy's time varies tenfold.
+    caches = [random(3072, 3072)]
 
     def loop():
         for index in range(STEPS):
