@@ -33,6 +33,7 @@ def check(trace: Path, job: Job, framework: str) -> None:
             if ending == "json":
                 check_totals(output, job)
     hold("--filter", "report", trace, "--filter", "gemm")
+    hold("--threads 64", "report", trace, "--threads", "64")
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
         sheets = ["--profile_path" if framework == "jax" else "--profile_json_path", trace]
         hold("TraceLens' sheets", "tracelens", framework, *sheets, "--output_csvs_dir", folder)
