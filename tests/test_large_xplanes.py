@@ -57,6 +57,15 @@ def test_many_devices_add_up_alike_on_any_number_of_threads(gpus, tmp_path):
     assert report(path, "--threads=7", env=spilling) == alone
 
 
+@pytest.mark.parametrize("ops", [127, 128, 129, 1000])
+def test_a_table_that_is_printed_in_pieces_keeps_its_rows_in_order(analyse, ops):
+    space = Space()
+    for op in range(ops):
+        space.kernel("k", 2000 * op, ops - op, f"op.{op}")
+    rows = analyse(space, "--threads", 3)["tables"]["ops"]
+    assert [row["name"] for row in rows] == [f"op.{op}" for op in range(ops)]
+
+
 def with_decoys(count):
     """Each event carries bytes that look like further events, as does a field between them."""
     space, chance = Space(), random.Random(0)

@@ -10,7 +10,7 @@
 #include "support.h"
 
 /* Enough for a reader to think a second thread worth starting, and to report its progress. */
-enum { KERNELS = 100000, GPUS = 4, OPS = 50, COPIES = 4, PADDING_BYTES = 70 };
+enum { KERNELS = 100000, GPUS = 4, OPS = 500, COPIES = 4, PADDING_BYTES = 70 };
 
 static void put_varint(rft_buffer *out, uint64_t value) {
     for (; value >= 0x80; value >>= 7)
@@ -129,6 +129,10 @@ static void read_and_cancel(rft_arena *arena, rft_slice trace, int copies) {
     assert_int_equal(rft_run("trace", options, &report, NULL), RFT_OK);
     assert_int_equal(rft_table_integer(rft_report_table(report, "kernels"), 0, "count"),
                      copies * KERNELS);
+    char *json;
+    assert_int_equal(rft_report_render(report, "json", NULL, &json, NULL), RFT_OK);
+    assert_true(rft_ends_with(json, "}}\n"));
+    rft_free(json);
     rft_report_free(report);
     rft_options_set_progress(options, stop_at_once, NULL);
     assert_int_equal(rft_run("trace", options, &report, NULL), RFT_ERROR_CANCELLED);
