@@ -77,7 +77,9 @@ static inline bool rft_reach_item(const void *item, size_t size, bool will_chang
          rft_reach_item(item, sizeof *item, will_change);                                          \
          item++)
 
-/* RFT_EACH, for what may be a very long vector that is walked while all cores are busy. */
+/* RFT_EACH, for what may be a very long vector. It gives back the pages that it has passed. */
 #define RFT_EACH_OF_MANY(item, vector) RFT_EACH_REACHED(item, vector, false)
 /* The same, for a body that changes most items. */
 #define RFT_EACH_TO_CHANGE(item, vector) RFT_EACH_REACHED(item, vector, true)
+/* Does what RFT_EACH_OF_MANY does, as a statement in a loop that counts for itself. */
+#define RFT_REACH(item) rft_reach_item(item, sizeof *(item), false)

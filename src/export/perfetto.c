@@ -125,7 +125,7 @@ static void add_devices(writer *w) {
         const rft_track *track = &w->trace->tracks.items[i];
         tracks[i] = lanes_named(w, devices[track->device], rft_track_label(w->arena, track));
     }
-    RFT_EACH (event, context.events)
+    RFT_EACH_OF_MANY (event, context.events)
         add_event(w, &tracks[event->track], event);
     for (size_t i = 0; i < w->trace->tracks.count; i++)
         rft_end_slices(w->out, &tracks[i]);

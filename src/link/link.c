@@ -22,7 +22,7 @@ static void assert_linked(const rft_trace *trace) {
             assert(event == strand->items || event[-1].start_ps <= event->start_ps);
     RFT_EACH (run, trace->runs)
         assert(run == trace->runs.items || run[-1].start_ps <= run->start_ps);
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         assert(event->op < trace->ops.count && event->site < trace->sites.count);
         assert(event->launch == RFT_NONE || event->launch < trace->calls.count);
         assert(event->run == RFT_NONE || event->run < trace->runs.count);

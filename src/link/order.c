@@ -14,7 +14,7 @@ static void drop_host_ops(rft_trace *trace, rft_report *report) {
     if (!has_accelerator_events)
         return;
     size_t kept = 0;
-    RFT_EACH (event, trace->events)
+    RFT_EACH_OF_MANY (event, trace->events)
         if (rft_event_vendor(trace, event) != RFT_CPU)
             trace->events.items[kept++] = *event;
     if (kept < trace->events.count)
@@ -29,11 +29,11 @@ static void drop_warm_up(rft_trace *trace) {
     if (!rft_names_role(trace, RFT_HOST_WARM_UP))
         return;
     int64_t end_ps = INT64_MIN;
-    RFT_EACH (call, trace->calls)
+    RFT_EACH_OF_MANY (call, trace->calls)
         if (rft_call_name(trace, call)->role == RFT_HOST_WARM_UP)
             end_ps = rft_call_end_ps(call);
     size_t kept = 0;
-    RFT_EACH (event, trace->events)
+    RFT_EACH_OF_MANY (event, trace->events)
         if ((event->launch == RFT_NONE ? event->start_ps
                                        : rft_event_launch(trace, event)->start_ps) >= end_ps)
             trace->events.items[kept++] = *event;
@@ -67,8 +67,8 @@ static rft_status check_thread(rft_job *job, void *context, rft_error *error) {
     size_t i = (size_t)thread->first_call + 1,
            end = (size_t)thread->first_call + thread->call_count;
     (void)error;
-    while (i < end && !call_precedes(&calls[i], &calls[i - 1]))
-        rft_reach_item(&calls[i++], sizeof *calls, false);
+    for (; i < end && !call_precedes(&calls[i], &calls[i - 1]); i++)
+        RFT_REACH(&calls[i]);
     check->is_unsorted[job->index] = i < end;
     return RFT_OK;
 }

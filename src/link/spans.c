@@ -110,7 +110,7 @@ static rft_status pick_from_thread(rft_job *job, void *context, rft_error *error
         p->open_until_ps[role] = INT64_MIN;
     for (uint32_t i = thread->first_call; i < thread->first_call + thread->call_count; i++) {
         const rft_host_call *call = &trace->calls.items[i];
-        rft_reach_item(call, sizeof *call, false);
+        RFT_REACH(call);
         rft_host_role role = role_of(p, i);
         if (!role || repeats_outer(p, call, role))
             continue;

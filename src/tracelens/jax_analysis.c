@@ -86,7 +86,7 @@ static void add_gemms(const rft_jax_view *view) {
     rft_table *sheet = rft_sheet_new(context->report, "gemms");
     rft_map ran = {0};
     rft_sheet_declare(sheet, "name|Batch|M|N|K|Beta|Type|module", "tiiiirtt");
-    RFT_EACH (call, view->calls) {
+    RFT_EACH_OF_MANY (call, view->calls) {
         const rft_jax_kernel *kernel = &view->kernels.items[call->first];
         const rft_op *op = &context->trace->ops.items[kernel->op];
         if (view->ops[kernel->op].model == RFT_GEMM && op->instruction)
@@ -152,13 +152,13 @@ static void add_gemm_calls(const rft_jax_view *view, double units, const char *a
     rft_sheet_declare(sheet, "mt_m|mt_n|num_tiles|tile_eff|wq_eff|dim_eff|num_cus|arch|hlo_op",
                       "iiirrritt");
     int64_t first_pid = INT64_MAX;
-    RFT_EACH (call, view->calls) {
+    RFT_EACH_OF_MANY (call, view->calls) {
         const rft_jax_kernel *kernel = &view->kernels.items[call->longest];
         if (view->ops[kernel->op].model == RFT_GEMM &&
             rft_jax_pid(trace, kernel->track) < first_pid)
             first_pid = rft_jax_pid(trace, kernel->track);
     }
-    RFT_EACH (call, view->calls) {
+    RFT_EACH_OF_MANY (call, view->calls) {
         const rft_jax_kernel *kernel = &view->kernels.items[call->longest];
         if (view->ops[kernel->op].model != RFT_GEMM ||
             rft_jax_pid(trace, kernel->track) != first_pid)

@@ -195,7 +195,7 @@ static void add_model_sheets(const rft_jax_view *view, const rft_sheet_arch *arc
     const char **processes = RFT_NEW(scratch, const char *, trace->devices.count);
     for (uint32_t i = 0; i < trace->devices.count; i++)
         processes[i] = rft_format(scratch, "/device:%s", rft_device_label(view->context, i));
-    RFT_EACH (call, view->calls) {
+    RFT_EACH_OF_MANY (call, view->calls) {
         const rft_jax_kernel *longest = &view->kernels.items[call->longest];
         const rft_jax_op *op = &view->ops[longest->op];
         const rft_track *track = &trace->tracks.items[longest->track];

@@ -114,7 +114,7 @@ static void find_timelines(const builder *b) {
     uint32_t *tracks = RFT_NEW(b->arena, uint32_t, b->trace->devices.count);
     for (size_t i = 0; i < b->trace->devices.count; i++)
         sums[i].short_gap_us = NAN;
-    RFT_EACH (event, b->trace->events) {
+    RFT_EACH_OF_MANY (event, b->trace->events) {
         uint32_t device = rft_event_device(b->trace, event);
         tracks[device] = event->track;
         if (entry_of(b, event)->is_kept)
@@ -164,7 +164,7 @@ typedef struct {
 static place *lay_out_streams(const builder *b, rft_arena *scratch) {
     size_t tracks = b->trace->tracks.count;
     place *places = RFT_NEW(scratch, place, tracks + 1);
-    RFT_EACH (event, b->trace->events) {
+    RFT_EACH_OF_MANY (event, b->trace->events) {
         places[event->track + 1].uid++;
         places[event->track + 1].kernel += is_kernel(b, event);
     }
@@ -187,7 +187,7 @@ static void find_kernels(const builder *b) {
     place *places = lay_out_streams(b, scratch);
     RFT_VECTOR(open_call) open = {0};
     rft_map open_by_op = {0};
-    RFT_EACH (event, b->trace->events) {
+    RFT_EACH_OF_MANY (event, b->trace->events) {
         uint32_t uid = places[event->track].uid++, *slot = NULL;
         if (b->view->ops[event->op].model != RFT_OTHER) {
             slot = rft_map_slot(scratch, &open_by_op,

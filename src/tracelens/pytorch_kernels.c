@@ -79,7 +79,7 @@ void rft_torch_add_kernel_summary(rft_torch_view *view) {
     bool has_operators = trace->operator_calls.count > 0;
     tally t = tally_new(view, "kernel_summary");
     double total_us = 0;
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         if (!event->is_kernel)
             continue;
         rft_launcher parent = parent_of(view, event);
@@ -119,7 +119,7 @@ static void add_histogram(const rft_torch_view *view, rft_table *sheet,
     for (size_t i = 0; i < bins; i++)
         edges[i] = low + (double)i * ((high - low) / (double)bins);
     edges[bins] = high;
-    RFT_EACH (event, view->trace->events) {
+    RFT_EACH_OF_MANY (event, view->trace->events) {
         if (!is_short(view, event))
             continue;
         double value = duration_us(event);
@@ -151,7 +151,7 @@ void rft_torch_add_short_kernels(rft_torch_view *view) {
                       "Short Kernel duration (µs) mean|"
                       "Short Kernel duration (µs) percent of total time",
                       "rirr");
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         if (!is_short(view, event))
             continue;
         rft_launcher parent = parent_of(view, event);

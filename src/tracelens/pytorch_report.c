@@ -17,7 +17,7 @@ static void note_left_out(const rft_torch_view *view) {
     const rft_trace *trace = view->trace;
     rft_arena *arena = view->arena;
     double unlinked_count = 0, unlinked_ps = 0, replayed_ps = 0;
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         if (!is_on_timeline(view, event)) {
             unlinked_count++;
             unlinked_ps += (double)event->duration_ps;

@@ -16,7 +16,7 @@ void rft_find_collective_runs(rft_arena *arena, const rft_trace *trace, int64_t 
                               rft_collective_runs *runs) {
     const rft_collective_record **copies =
         RFT_NEW(arena, const rft_collective_record *, trace->ops.count);
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         const rft_collective_record *record = trace->ops.items[event->op].collective;
         if (!record)
             continue;

@@ -97,7 +97,7 @@ static void add_to(rft_op_share *share, const rft_event *event) {
 static void add_events(indexer *x, rft_indexed_trace *own) {
     const rft_trace *trace = own->context->trace;
     last_places *lasts = RFT_NEW(x->scratch, last_places, trace->ops.count);
-    RFT_EACH (event, own->context->events) {
+    RFT_EACH_OF_MANY (event, own->context->events) {
         uint32_t row = own->row_of_op[event->op];
         if (row == RFT_NONE)
             continue;

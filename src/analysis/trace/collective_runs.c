@@ -141,7 +141,7 @@ static device_runs *find_runs(const rft_context *context) {
     device_runs *devices = RFT_NEW(arena, device_runs, trace->devices.count);
     if (!context->has_communication)
         return devices;
-    RFT_EACH (event, context->events) {
+    RFT_EACH_OF_MANY (event, context->events) {
         if (event->activity != RFT_COMMUNICATING || event->is_outside)
             continue;
         if (!of_op[event->op])

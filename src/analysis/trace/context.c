@@ -21,7 +21,7 @@ static void finish_devices(rft_context *context) {
     }
     if (!rft_sets_programs_apart(trace))
         return;
-    RFT_EACH (event, trace->events)
+    RFT_EACH_OF_MANY (event, trace->events)
         if (rft_is_set_apart(trace, event))
             rft_spans_add(context->arena,
                           &context->devices[rft_event_device(trace, event)].set_apart,

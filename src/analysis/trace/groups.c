@@ -77,7 +77,7 @@ static parts parts_of(const rft_context *context) {
                                 .sum = context->ops[op].sum});
         return all;
     }
-    RFT_EACH (event, context->events) {
+    RFT_EACH_OF_MANY (event, context->events) {
         uint32_t *index =
             rft_map_slot(context->arena, &by_key, rft_key_pair(event->op, event->site));
         if (*index == RFT_NONE) {

@@ -65,7 +65,7 @@ static feeding find_dispatches(rft_arena *arena, const rft_trace *trace) {
 }
 
 static void add_launches(rft_arena *arena, const rft_trace *trace, feeding *found) {
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         if (event->launch == RFT_NONE || event->activity == RFT_COPYING)
             continue;
         RFT_PUSH(arena, found->starts_ps, rft_event_launch(trace, event)->start_ps);

@@ -46,7 +46,7 @@ static const char *advise_on_graphs(const rft_context *context) {
 
 static double replayed_stand_ins_ps(const rft_context *context) {
     double time_ps = 0;
-    RFT_EACH (event, context->events)
+    RFT_EACH_OF_MANY (event, context->events)
         if (rft_is_replayed(context->trace, event) &&
             context->trace->ops.items[event->op].is_stand_in)
             time_ps += (double)event->time_ps;

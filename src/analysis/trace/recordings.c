@@ -39,7 +39,7 @@ static double whole_event_time_ps(const rft_context *context) {
     if (context->events.items == context->trace->events.items)
         return context->event_time_ps;
     double time_ps = 0;
-    RFT_EACH (event, context->trace->events)
+    RFT_EACH_OF_MANY (event, context->trace->events)
         time_ps += (double)event->time_ps;
     return time_ps;
 }

@@ -73,7 +73,7 @@ rft_matches rft_match_words(rft_arena *arena, const rft_trace *trace, const char
         found.sites[i] = site_matches(arena, words, &trace->sites.items[i]);
     for (uint32_t i = 0; i < trace->kernel_categories.count; i++)
         kernels[i] = matches(words, rft_strings_at(&trace->kernel_names, i));
-    RFT_EACH (event, trace->events)
+    RFT_EACH_OF_MANY (event, trace->events)
         found.ops[event->op] |= kernels[event->kernel];
     return found;
 }

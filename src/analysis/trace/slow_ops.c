@@ -16,7 +16,7 @@ static rank_times add_up(const rft_context *context, const uint32_t *rank_of_dev
                          op_spread *ops) {
     rank_times times = {0};
     rft_id_index index_by_key = {0};
-    RFT_EACH (event, context->events) {
+    RFT_EACH_OF_MANY (event, context->events) {
         uint32_t rank = rank_of_device[rft_event_device(context->trace, event)];
         if (event->activity == RFT_COMMUNICATING || event->is_outside || rank == RFT_NONE)
             continue;

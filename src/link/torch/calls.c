@@ -126,6 +126,7 @@ static void nest_thread(linker *l, const rft_thread *thread) {
     l->open_operators.count = l->open_sites.count = 0;
     for (size_t first = thread->first_call, end; first < thread_end; first = end) {
         for (end = first; end < thread_end && calls[end].start_ps == calls[first].start_ps; end++) {
+            RFT_REACH(&calls[end]);
             if (calls[end].detail != RFT_NONE)
                 rft_prepare_to_change(&l->trace->details.items[calls[end].detail],
                                       sizeof(rft_detail));
@@ -150,13 +151,14 @@ static bool operator_precedes(const void *first, const void *second, const void 
 
 static void list_operators(rft_arena *arena, rft_trace *trace) {
     size_t count = 0;
-    RFT_EACH (call, trace->calls)
+    RFT_EACH_OF_MANY (call, trace->calls)
         count += rft_call_name(trace, call)->form == RFT_OPERATOR;
     RFT_PREPARE(trace->arena, trace->operator_calls, count, trace->workers);
     for (uint32_t thread = 0; thread < trace->threads.count; thread++)
         for (uint32_t i = 0; i < trace->threads.items[thread].call_count; i++) {
             const rft_host_call *call =
                 &trace->calls.items[trace->threads.items[thread].first_call + i];
+            RFT_REACH(call);
             if (rft_call_name(trace, call)->form == RFT_OPERATOR)
                 RFT_PUSH(
                     trace->arena, trace->operator_calls,
@@ -169,8 +171,9 @@ static void list_operators(rft_arena *arena, rft_trace *trace) {
         }
     rft_sort(arena, trace->operator_calls.items, trace->operator_calls.count,
              sizeof(rft_operator_call), operator_precedes, trace->details.items);
-    for (uint32_t i = 0; i < trace->operator_calls.count; i++)
-        trace->details.items[trace->operator_calls.items[i].detail].operator_call = i;
+    RFT_EACH_OF_MANY (call, trace->operator_calls)
+        trace->details.items[call->detail].operator_call =
+            (uint32_t)(call - trace->operator_calls.items);
 }
 
 /* "autograd::engine::evaluate_function: AddBackward0"; until 2022, "AddBackward0" alone. */
@@ -250,10 +253,10 @@ const uint32_t *rft_link_operators(rft_arena *arena, rft_trace *trace) {
     RFT_PUSH(l.arena, l.collective_of_site, RFT_NONE);
     RFT_EACH (thread, trace->threads)
         nest_thread(&l, thread);
-    for (uint32_t i = 0; i < trace->operator_calls.count; i++)
-        link_to_autograd(&l, i);
+    RFT_EACH_OF_MANY (call, trace->operator_calls)
+        link_to_autograd(&l, (uint32_t)(call - trace->operator_calls.items));
     uint32_t *announced = RFT_NEW(arena, uint32_t, trace->details.count);
-    RFT_EACH (call, trace->calls) {
+    RFT_EACH_OF_MANY (call, trace->calls) {
         if (call->detail == RFT_NONE || rft_call_name(trace, call)->form != RFT_RUNTIME_CALL)
             continue;
         rft_detail *launch = &trace->details.items[call->detail];

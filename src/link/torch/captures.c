@@ -15,10 +15,10 @@ static bool call_precedes(const void *a, const void *b, const void *context) {
 static call_list find_calls(rft_arena *arena, const rft_trace *trace) {
     bool *has_run = RFT_NEW(arena, bool, trace->calls.count);
     call_list found = {0};
-    RFT_EACH (event, trace->events)
+    RFT_EACH_OF_MANY (event, trace->events)
         if (event->launch != RFT_NONE)
             has_run[event->launch] = true;
-    RFT_EACH (call, trace->calls) {
+    RFT_EACH_OF_MANY (call, trace->calls) {
         const rft_host_name *name = rft_call_name(trace, call);
         if (name->form == RFT_RUNTIME_CALL && !has_run[call - trace->calls.items] &&
             (name->role == RFT_HOST_CAPTURE || rft_makes_graph_node(name->text)))

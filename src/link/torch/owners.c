@@ -58,7 +58,7 @@ static void learn_list_dtypes(rft_arena *arena, rft_trace *trace) {
     }
     if (!has_any)
         return;
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         uint32_t call = of_kernel[event->kernel] ? rft_launching_call(trace, event) : RFT_NONE;
         if (call == RFT_NONE)
             continue;
@@ -99,7 +99,7 @@ static const char *type_of_matrices(const char *kernel) {
 /* emit_nvtx records sizes and no types. A matrix kernel's name gives those of its operator. */
 static void learn_missing_types(rft_arena *arena, rft_trace *trace) {
     rft_map seen = {0};
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         uint32_t call = rft_launching_call(trace, event);
         if (call == RFT_NONE || trace->kernel_categories.items[event->kernel] < RFT_GEMM)
             continue;
@@ -121,7 +121,7 @@ static void learn_missing_types(rft_arena *arena, rft_trace *trace) {
 
 static void learn_facts(rft_arena *arena, const rft_trace *trace, uint8_t *facts) {
     uint8_t *of_kernel = RFT_NEW(arena, uint8_t, trace->kernel_categories.count);
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         uint32_t call = rft_launch_detail(trace, event)->operator_call;
         if (!of_kernel[event->kernel])
             of_kernel[event->kernel] = facts_of_kernel(rft_kernel_name(trace, event));
@@ -129,6 +129,7 @@ static void learn_facts(rft_arena *arena, const rft_trace *trace, uint8_t *facts
             facts[call] |= of_kernel[event->kernel];
     }
     for (size_t i = trace->operator_calls.count; i-- > 0;) {
+        RFT_REACH(&trace->operator_calls.items[i]);
         uint32_t parent = trace->operator_calls.items[i].parent;
         if (parent != RFT_NONE)
             facts[parent] |= facts[i] & (RFT_LEADS_TO_WORK | RFT_USES_TF32);
@@ -138,8 +139,8 @@ static void learn_facts(rft_arena *arena, const rft_trace *trace, uint8_t *facts
 static void lower_signatures(rft_arena *arena, rft_trace *trace, const uint8_t *facts,
                              rft_torch_module *lowered) {
     uint8_t *of_signature = RFT_NEW(arena, uint8_t, trace->signatures.count);
-    for (size_t i = 0; i < trace->operator_calls.count; i++)
-        of_signature[trace->operator_calls.items[i].signature] |= facts[i];
+    RFT_EACH_OF_MANY (call, trace->operator_calls)
+        of_signature[call->signature] |= facts[call - trace->operator_calls.items];
     for (size_t i = 0; i < trace->signatures.count; i++) {
         rft_signature *signature = &trace->signatures.items[i];
         if (rft_has_lowering(lowered, signature->name))
@@ -164,7 +165,7 @@ static const rft_event **list_kernels(rft_arena *arena, const rft_trace *trace, 
         has_any |= rft_is_custom_operator(found->custom, i);
     if (!has_any)
         return first;
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         uint32_t call = rft_launching_call(trace, event);
         if (call == RFT_NONE ||
             !rft_is_custom_operator(found->custom, trace->operator_calls.items[call].signature))
@@ -215,13 +216,14 @@ static bool is_counted_inside(const standing *own, uint8_t facts) {
 static standing *find_standings(rft_arena *arena, const rft_trace *trace, rft_owners *found) {
     const rft_event **events = list_kernels(arena, trace, found);
     standing *all = RFT_NEW(arena, standing, trace->operator_calls.count);
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         /* An operator that leaves the launching to those inside it is in their batch. */
         for (uint32_t call = trace->batches.count ? rft_launching_call(trace, event) : RFT_NONE;
              call != RFT_NONE; call = trace->operator_calls.items[call].parent)
             events[call] = events[call] ? events[call] : event;
     }
     for (uint32_t i = (uint32_t)trace->operator_calls.count; i-- > 0;) {
+        RFT_REACH(&trace->operator_calls.items[i]);
         if (!found->facts[i])
             continue;
         all[i] = standing_of(trace, found, i, events[i]);
@@ -253,6 +255,7 @@ rft_owners rft_find_owners(rft_arena *arena, rft_trace *trace, rft_torch_module 
     found.custom = rft_custom_operators_new(arena, trace);
     const standing *standings = find_standings(arena, trace, &found);
     for (uint32_t i = 0; i < count; i++) {
+        RFT_REACH(&trace->operator_calls.items[i]);
         uint32_t parent = trace->operator_calls.items[i].parent;
         uint32_t outer = parent == RFT_NONE ? RFT_NONE : found.owner[parent];
         bool defers = outer != RFT_NONE && !standings[i].has_cost &&

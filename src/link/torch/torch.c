@@ -8,7 +8,7 @@
 static void note_overruns(rft_arena *arena, const rft_trace *trace, rft_report *report) {
     const rft_event **last = RFT_NEW(arena, const rft_event *, trace->tracks.count), *worst = NULL;
     size_t count = 0;
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         const rft_event *before = last[event->track];
         last[event->track] = event;
         if (!before || (before->launch == event->launch && event->launch != RFT_NONE) ||

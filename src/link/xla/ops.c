@@ -58,7 +58,7 @@ static void categorise_by_kernels(rft_trace *trace) {
         joined += op->instruction != NULL;
     if (joined == trace->ops.count)
         return;
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         rft_op *op = event->op == RFT_NONE ? NULL : &trace->ops.items[event->op];
         if (!op || op->instruction)
             continue;

@@ -23,7 +23,7 @@ void rft_merge_sort_copies(rft_arena *arena, rft_trace *trace) {
     size_t *events = RFT_NEW(arena, size_t, trace->ops.count),
            *per_execution = RFT_NEW(arena, size_t, trace->ops.count);
     rft_map sibling = {0}, seen = {0};
-    RFT_EACH (event, trace->events)
+    RFT_EACH_OF_MANY (event, trace->events)
         if (event->op != RFT_NONE &&
             trace->devices.items[rft_event_device(trace, event)].clues.vendor == RFT_CPU)
             events[event->op]++;
@@ -43,7 +43,7 @@ void rft_merge_sort_copies(rft_arena *arena, rft_trace *trace) {
                                ? events[i] / events[other]
                                : expected_sort_events(op->instruction);
     }
-    RFT_EACH (event, trace->events) {
+    RFT_EACH_OF_MANY (event, trace->events) {
         if (event->op == RFT_NONE || per_execution[event->op] < 2)
             continue;
         /* A new slot holds RFT_NONE, which steps to 0. */

@@ -8,7 +8,7 @@ void rft_trim_to_users(rft_strand *strand, void *context) {
     rft_map latest = {0}; /* event, by device and instruction */
     for (size_t i = 0; i < events.count; i++) {
         const rft_event *event = &events.items[i];
-        rft_reach_item(event, sizeof *event, false);
+        RFT_REACH(event);
         const rft_op *op = event->op == RFT_NONE ? NULL : &trace->ops.items[event->op];
         if (!op || !op->instruction)
             continue;
@@ -52,7 +52,7 @@ void rft_charge_containers(rft_strand *strand, void *context) {
         }
         if (!event)
             continue;
-        rft_reach_item(event, sizeof *event, false);
+        RFT_REACH(event);
         bool contains = event->activity == RFT_CONTAINING;
         int64_t covers_ps = contains ? now_ps : rft_event_end_ps(event);
         s->covered_ps = covers_ps > s->covered_ps ? covers_ps : s->covered_ps;

@@ -103,7 +103,7 @@ static void record_thread(const recorder *r, const rft_chrome_thread *thread,
                                              .process_name = process->name,
                                              .process_label = process->label,
                                              .id = thread->id});
-    RFT_EACH (call, thread->calls) {
+    RFT_EACH_OF_MANY (call, thread->calls) {
         bool is_wanted =
             call->correlation != RFT_NONE && rft_id_get(wanted, call->correlation) != RFT_NONE;
         if (!is_plausible(r, call->start_ns, call->duration_ps) ||
