@@ -52,8 +52,14 @@ def test_the_exports_of_a_real_trace_hold_what_its_report_counts(name, tmp_path)
     kernels, events = document["tables"]["kernels"], of("device", slices)
     assert len(rows) == len(events) == total(kernels, "count")
     assert total(rows, "duration_s") == pytest.approx(total(kernels, "time_s"), rel=1e-9)
-    for row, event in zip(rows, events, strict=True):
-        assert (event.name, event.notes["op"]) == (row["name"], row["op"])
+    # Rows are in order of time, and slices only within each device.
+    for row, event in zip(
+        sorted(rows, key=lambda row: row["device"]),
+        sorted(events, key=lambda event: event.track[1]),
+        strict=True,
+    ):
+        assert (event.track[1], event.name) == (row["device"], row["name"])
+        assert event.notes["op"] == row["op"]
         assert event.end_ns - event.start_ns == pytest.approx(
             (row["end_s"] - row["start_s"]) * 1e9, abs=1.01
         )
