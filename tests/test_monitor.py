@@ -2,6 +2,7 @@
 
 import gc
 import json
+import mmap
 import os
 import pty
 import signal
@@ -29,8 +30,8 @@ def without_garbage():
 
 
 def spike(size):
-    """Allocates, touches and frees, holding the GIL throughout."""
-    assert len(b"x" * size) == size
+    """Fresh pages: the allocator might serve some from memory that is resident already."""
+    mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
 def rise(window):
