@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from builders.nsight import FUSION, GEMM, Export
-from support import CORPUS, by, codes, needs_corpus, refusal, report, run, total, us
+from support import CORPUS, FIXTURES, by, codes, needs_corpus, refusal, report, run, total, us
 
 DUMP = """HloModule jit_step, is_scheduled=true
 ENTRY main {
@@ -265,6 +265,7 @@ def test_a_foreign_or_damaged_database_gets_one_line(tmp_path):
         content[:middle],
         content[:middle] + bytes(4096) + content[middle + 4096 :],
         gzip.compress(content)[:-200],
+        (FIXTURES / "inputs/nsight/row-of-gigabytes.sqlite").read_bytes(),
     ):
         path.write_bytes(damaged)
         assert "cut short or damaged" in refusal("report", path)

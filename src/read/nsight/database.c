@@ -1,6 +1,7 @@
 #include "read/nsight/database.h"
 
 #ifdef RFT_HAS_SQLITE
+#include <errno.h>
 #include <sqlite3.h>
 
 struct rft_database {
@@ -88,8 +89,11 @@ static void close_database(void *resource) {
 }
 
 static bool succeeds(rft_database *database, int result) {
-    if (result == SQLITE_NOMEM)
+    if (result == SQLITE_NOMEM && errno == ENOMEM)
         rft_out_of_memory(database->arena);
+    /* Otherwise SQLite did not even ask for it: a damaged row claims gigabytes. */
+    if (result == SQLITE_NOMEM)
+        result = SQLITE_CORRUPT;
     if (result != SQLITE_OK && !database->failure)
         database->failure = result;
     return result == SQLITE_OK;
