@@ -1,6 +1,7 @@
 """Running the command as a user does."""
 
 import json
+import mmap
 import os
 import subprocess
 import sys
@@ -102,3 +103,8 @@ def without_replay(document):
         for part in ("summary", "tables")
     }
     return document | kept
+
+
+def fresh_memory(size):
+    """Resident until it is dropped. malloc might hand out pages that were resident before."""
+    return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)

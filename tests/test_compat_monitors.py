@@ -18,6 +18,7 @@ from rooftrace.compat.calibrax import (
     MemoryOptimizer,
     ResourceMonitor,
 )
+from support import fresh_memory
 
 pytestmark = pytest.mark.slow
 
@@ -47,12 +48,12 @@ def test_the_resource_monitor_sees_a_spike_and_growth():
     assert (monitor.samples, monitor.summary.num_samples) == ([], 0)
     start = time.perf_counter()
     with monitor as entered:
-        np.ones(200 * MB, "uint8")
-        kept = np.ones(50 * MB, "uint8")
+        fresh_memory(200 * MB).close()
+        kept = fresh_memory(50 * MB)
         time.sleep(0.15)
     summary, samples = entered.summary, monitor.samples
     assert summary.peak_rss_mb - samples[0].rss_mb == approx(200, abs=20)
-    assert summary.memory_growth_mb == approx(kept.nbytes / MB, abs=15)
+    assert summary.memory_growth_mb == approx(len(kept) / MB, abs=15)
     assert summary.mean_rss_mb < summary.peak_rss_mb and summary.duration_sec >= 0.15
     assert summary.num_samples == len(samples) >= 2 and samples[0].timestamp >= start
     assert (summary.mean_gpu_util, summary.peak_gpu_mem_mb) == (None, None)

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import mmap
 import os
 import pty
 import signal
@@ -16,7 +15,7 @@ import pytest
 from pytest import approx
 
 import rooftrace as rt
-from support import COMMAND, refusal, report, run, run_python
+from support import COMMAND, fresh_memory, refusal, report, run, run_python
 
 pytestmark = pytest.mark.slow
 
@@ -30,8 +29,7 @@ def without_garbage():
 
 
 def spike(size):
-    """Fresh pages: the allocator might serve some from memory that is resident already."""
-    mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+    fresh_memory(size).close()
 
 
 def rise(window):
@@ -63,7 +61,7 @@ def test_nested_windows_each_have_their_own_peak():
 
 def test_growth_is_what_the_block_keeps():
     with rt.monitor() as window:
-        kept = b"x" * (100 * MB)
+        kept = fresh_memory(100 * MB)
         time.sleep(0.3)
     summary = window.report.summary
     assert summary["rss_growth_bytes"] == approx(len(kept), abs=15 * MB)
@@ -252,14 +250,14 @@ def test_a_jax_temporary_is_awaited():
 
 def test_a_cache_that_fills_once_is_retained_and_is_no_leak():
     cache = {}
-    used = rt.pipeline_memory(lambda: cache or cache.update(table=b"x" * (50 * MB)))
+    used = rt.pipeline_memory(lambda: cache or cache.update(table=fresh_memory(50 * MB)))
     assert used.summary["retained_bytes"] == approx(50 * MB, abs=5 * MB)
     assert used.summary["verdict"] == "steady"
 
 
 def test_a_list_that_grows_is_a_leak():
     kept = []
-    used = rt.pipeline_memory(lambda: kept.append(b"x" * (5 * MB)))
+    used = rt.pipeline_memory(lambda: kept.append(fresh_memory(5 * MB)))
     assert used.summary["growth_per_call_bytes"] == approx(5 * MB, rel=0.1)
     assert used.summary["verdict"] == "leak" and used.tables["findings"][0]["code"] == "leak"
 
