@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -108,3 +109,9 @@ def without_replay(document):
 def fresh_memory(size):
     """Resident until it is dropped. malloc might hand out pages that were resident before."""
     return mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE)
+
+
+def spike(size):
+    """Below an earlier test's peak only the sampler's glances see it, so it lasts for ten."""
+    with fresh_memory(size):
+        time.sleep(0.25)

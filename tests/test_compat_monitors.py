@@ -18,7 +18,7 @@ from rooftrace.compat.calibrax import (
     MemoryOptimizer,
     ResourceMonitor,
 )
-from support import fresh_memory
+from support import fresh_memory, spike
 
 pytestmark = pytest.mark.slow
 
@@ -48,7 +48,7 @@ def test_the_resource_monitor_sees_a_spike_and_growth():
     assert (monitor.samples, monitor.summary.num_samples) == ([], 0)
     start = time.perf_counter()
     with monitor as entered:
-        fresh_memory(200 * MB).close()
+        spike(200 * MB)
         kept = fresh_memory(50 * MB)
         time.sleep(0.15)
     summary, samples = entered.summary, monitor.samples

@@ -15,7 +15,7 @@ import pytest
 from pytest import approx
 
 import rooftrace as rt
-from support import COMMAND, fresh_memory, refusal, report, run, run_python
+from support import COMMAND, fresh_memory, refusal, report, run, run_python, spike
 
 pytestmark = pytest.mark.slow
 
@@ -26,10 +26,6 @@ MB = 1_000_000
 def without_garbage():
     """Earlier tests' garbage, if it were freed inside a window, would hide a rise."""
     gc.collect()
-
-
-def spike(size):
-    fresh_memory(size).close()
 
 
 def rise(window):
@@ -48,6 +44,18 @@ def test_a_spike_between_samples_is_in_the_peak_and_not_in_the_next_windows():
     assert first.report.summary["samples"] == 2
     assert rise(first) == approx(600 * MB, abs=15 * MB)
     assert rise(second) == approx(50 * MB, abs=15 * MB)
+
+
+def test_a_new_peak_of_the_process_is_whole_however_brief():
+    code = """
+        import json, rooftrace as rt
+        with rt.monitor(interval=60) as window:
+            spike = b"x" * 300_000_000
+            del spike
+        print(json.dumps(window.report.summary))
+    """
+    summary = run_python(code)
+    assert summary["peak_rss_bytes"] - summary["start_rss_bytes"] == approx(300 * MB, abs=5 * MB)
 
 
 def test_nested_windows_each_have_their_own_peak():

@@ -44,12 +44,13 @@ def test_a_window_leaves_the_kernels_mark_and_still_has_its_own_peak():
         del earlier
         with rt.monitor(interval=60, sensors=False) as window:
             spike = b"x" * 300_000_000
+            time.sleep(0.25)
             del spike
         mark = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         print(json.dumps([mark, window.report.summary["peak_rss_bytes"]]))
     """
     mark, peak = run_python(script)
-    assert mark > 500 * MB > 360 * MB > peak > 250 * MB
+    assert mark > 500 * MB > 360 * MB > peak > 300 * MB
 
 
 COUNTS = """
