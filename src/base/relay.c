@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "base/threads.h"
+#include "base/crew.h"
 
 struct rft_relay {
     rft_relay_fill fill;

@@ -2,11 +2,10 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { MOST_THREADS = 1024, STACK_BYTES = 8 << 20 };
+enum { MOST_THREADS = 1024 };
 enum { PROGRESS_INTERVAL_NS = 50 * 1000 * 1000, SECOND_NS = 1000 * 1000 * 1000 };
 
 size_t rft_core_count(void) {
@@ -27,46 +26,6 @@ rft_status rft_threads_of_option(const rft_options *options, size_t *threads, rf
     return RFT_OK;
 }
 
-typedef struct {
-    pthread_t id;
-    bool is_running;
-    void (*work)(void *), (*stop)(void *);
-    void *context;
-} started_thread;
-
-static void *thread_main(void *argument) {
-    const started_thread *thread = argument;
-    thread->work(thread->context);
-    return NULL;
-}
-
-static void end_thread(void *resource) {
-    const started_thread *thread = resource;
-    if (!thread->is_running)
-        return;
-    thread->stop(thread->context);
-    pthread_join(thread->id, NULL);
-}
-
-bool rft_thread_start(rft_arena *arena, void (*work)(void *), void (*stop)(void *), void *context) {
-    started_thread *thread = RFT_NEW(arena, started_thread, 1);
-    *thread = (started_thread){.work = work, .stop = stop, .context = context};
-    rft_arena_defer(arena, end_thread, thread);
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0)
-        return false;
-    /* The readers' limits on nesting assume a main thread's stack; musl gives others 128 KiB. */
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    /* Signals are the program's business, so they must reach its own threads. */
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    thread->is_running = pthread_create(&thread->id, &attributes, thread_main, thread) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    pthread_attr_destroy(&attributes);
-    return thread->is_running;
-}
-
 typedef struct job_pool job_pool;
 
 typedef struct {
@@ -83,6 +42,7 @@ typedef struct {
 
 struct job_pool {
     const rft_jobs *jobs;
+    rft_crew *crew;
     job_slot *slots; /* a ring */
     size_t slot_count;
     pthread_mutex_t lock; /* guards the rest */
@@ -177,17 +137,13 @@ static void work_until_done(void *context) {
     pthread_mutex_unlock(&pool->lock);
 }
 
-static void stop_pool(void *context) {
+static void end_pool(void *context) {
     job_pool *pool = context;
     pthread_mutex_lock(&pool->lock);
     pool->is_stopping = true;
     pthread_cond_broadcast(&pool->has_room);
     pthread_mutex_unlock(&pool->lock);
-}
-
-/* Runs after the threads are joined. */
-static void release_pool(void *context) {
-    job_pool *pool = context;
+    rft_crew_recall(pool->crew);
     for (size_t i = 0; i < pool->slot_count; i++)
         rft_arena_free(pool->slots[i].finished);
     pthread_cond_destroy(&pool->has_result);
@@ -207,15 +163,15 @@ static job_pool *new_pool(rft_arena *arena, const rft_jobs *jobs) {
     size_t threads = useful_threads(jobs);
     job_pool *pool = RFT_NEW(arena, job_pool, 1);
     *pool = (job_pool){.jobs = jobs,
+                       .crew = jobs->crew ? jobs->crew : rft_crew_new(arena),
                        .slot_count = rft_jobs_at_once(jobs),
                        .lock = PTHREAD_MUTEX_INITIALIZER,
                        .has_room = PTHREAD_COND_INITIALIZER,
                        .has_result = PTHREAD_COND_INITIALIZER};
     pool->slots = RFT_NEW(arena, job_slot, pool->slot_count);
-    rft_arena_defer(arena, release_pool, pool);
-    for (size_t running = 1; running < threads; running++)
-        if (!rft_thread_start(arena, work_until_done, stop_pool, pool))
-            break;
+    rft_arena_defer(arena, end_pool, pool);
+    if (threads > 1)
+        rft_crew_send(pool->crew, threads - 1, work_until_done, pool);
     return pool;
 }
 

@@ -1,7 +1,9 @@
-/* Work on other threads. Each thread and each job has an arena tree of its own: it may read what
- * the caller owns, but must never allocate from the caller's arenas. */
+/* Numbered jobs, done in any order and collected in theirs. Each thread and each job has an arena
+ * tree of its own: it may read what the caller owns, but must never allocate from the caller's
+ * arenas. */
 #pragma once
 
+#include "base/crew.h"
 #include "base/options.h"
 
 /* The cores that this process may run on; at least 1. */
@@ -9,8 +11,6 @@ size_t rft_core_count(void);
 
 /* The option "threads", or else the number of cores. */
 rft_status rft_threads_of_option(const rft_options *options, size_t *threads, rft_error *error);
-
-/* ---- Numbered jobs, done in any order and collected in theirs ---- */
 
 typedef struct {
     size_t index;
@@ -34,6 +34,7 @@ typedef struct {
     /* Jobs that may be begun and not yet collected, for each of several threads; 0 for 2. Short
      * ones need more, so that no thread runs dry while another is held up. */
     size_t lead;
+    rft_crew *crew; /* for many short runs; NULL starts threads for this one */
 } rft_jobs;
 
 /* How many are under way at most. A ring of that many buffers can serve them by their indices. */
@@ -44,10 +45,3 @@ size_t rft_jobs_at_once(const rft_jobs *jobs);
 rft_status rft_run_jobs(rft_arena *arena, const rft_jobs *jobs, rft_error *error);
 /* For jobs that can only run out of memory, which then ends the caller as its own would. */
 void rft_run_sure_jobs(rft_arena *arena, const rft_jobs *jobs);
-
-/* ---- One thread beside the caller ---- */
-
-/* False if the system has no thread to give. Freeing `arena` calls `stop(context)`, which must make
- * `work` return, and then joins it. An arena's children are freed before that, so what `work` uses
- * must lie in `arena` itself or above it. */
-bool rft_thread_start(rft_arena *arena, void (*work)(void *), void (*stop)(void *), void *context);

@@ -17,6 +17,7 @@ enum { MOST_THREADS = 8, CHUNKS_PER_THREAD = 4 };
 struct rft_scanner {
     rft_arena *arena;
     size_t chunk_bytes;
+    rft_crew *crew;
     RFT_VECTOR(rft_chunk *) chunks;
 };
 
@@ -63,7 +64,8 @@ static bool touch_page(void *context) {
 }
 
 rft_scanner *rft_scanner_new(rft_arena *arena, const rft_source *source) {
-    rft_scanner scanner = {arena, source->size < CHUNK_BYTES ? 1 + source->size : CHUNK_BYTES};
+    rft_scanner scanner = {arena, source->size < CHUNK_BYTES ? 1 + source->size : CHUNK_BYTES,
+                           rft_crew_new(arena)};
     return RFT_KEEP(arena, scanner);
 }
 
@@ -77,7 +79,8 @@ void rft_scan_line(rft_plane *plane, rft_wire_walk line, rft_batch_taker take, v
                      .collect = take_chunk,
                      .context = &scan,
                      .use_spare_time = touch_page,
-                     .lead = CHUNKS_PER_THREAD};
+                     .lead = CHUNKS_PER_THREAD,
+                     .crew = scanner->crew};
     if (jobs.count >= FEWEST_CHUNKS_FOR_THREADS)
         jobs.threads =
             plane->source->threads < MOST_THREADS ? plane->source->threads : MOST_THREADS;
