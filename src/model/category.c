@@ -1,7 +1,5 @@
 #include "model/category.h"
 
-#include <strings.h>
-
 #include "base/embedded.h"
 
 static const char *const names[RFT_CATEGORY_COUNT] = {
@@ -126,26 +124,38 @@ rft_category rft_category_of(const rft_instruction *instruction) {
     return rft_starts_with(instruction->opcode_name, "copy") ? RFT_COPY : RFT_COMMUNICATION;
 }
 
-static bool matches(const char *name, rft_slice pattern) {
-    char part[64];
-    bool anchored = rft_slice_starts(pattern, "^");
-    size_t length = pattern.length - anchored;
-    if (length >= sizeof part)
-        return false;
-    memcpy(part, pattern.at + anchored, length);
-    part[length] = '\0';
-    return anchored ? strncasecmp(name, part, length) == 0 : rft_contains_any_case(name, part);
+static rft_category category_named(rft_slice name) {
+    for (int category = 0; category < RFT_CATEGORY_COUNT; category++)
+        if (rft_slice_is(name, names[category]))
+            return (rft_category)category;
+    return RFT_OTHER;
 }
 
-rft_category rft_category_of_kernel(const char *name) {
+static void read_patterns(rft_arena *arena, rft_kernel_patterns *patterns) {
     rft_data_file file = rft_data_open("kernel_categories.csv");
     while (rft_data_next_row(&file)) {
-        rft_slice patterns = rft_data_text(&file, "patterns"), pattern;
-        while (rft_split(&patterns, '|', &pattern))
-            if (matches(name, pattern))
-                for (int category = 0; category < RFT_CATEGORY_COUNT; category++)
-                    if (rft_slice_is(rft_data_text(&file, "category"), names[category]))
-                        return (rft_category)category;
+        rft_category category = category_named(rft_data_text(&file, "category"));
+        rft_slice rest = rft_data_text(&file, "patterns"), text;
+        while (rft_split(&rest, '|', &text))
+            RFT_PUSH(
+                arena, *patterns,
+                (rft_kernel_pattern){rft_lowered(arena, rft_copy_slice(arena, text)), category});
     }
-    return RFT_OTHER;
+}
+
+static bool matches(const char *name, const char *pattern) {
+    return *pattern == '^' ? rft_starts_with(name, pattern + 1) : rft_contains(name, pattern);
+}
+
+rft_category rft_category_of_kernel(rft_arena *arena, rft_kernel_patterns *patterns,
+                                    const char *name) {
+    if (!patterns->count)
+        read_patterns(arena, patterns);
+    rft_arena *scratch = rft_arena_new(arena);
+    const char *lowered = rft_lowered(scratch, name);
+    size_t i = 0;
+    while (i < patterns->count && !matches(lowered, patterns->items[i].text))
+        i++;
+    rft_arena_free(scratch);
+    return i < patterns->count ? patterns->items[i].category : RFT_OTHER;
 }

@@ -29,5 +29,13 @@ const char *rft_category_name(rft_category category);
 
 rft_category rft_category_of(const rft_instruction *instruction);
 
-/* By data/kernel_categories.csv. */
-rft_category rft_category_of_kernel(const char *name);
+typedef struct {
+    const char *text; /* in lower case */
+    rft_category category;
+} rft_kernel_pattern;
+
+typedef RFT_VECTOR(rft_kernel_pattern) rft_kernel_patterns;
+
+/* By data/kernel_categories.csv, which is read into `patterns` if they are empty. */
+rft_category rft_category_of_kernel(rft_arena *arena, rft_kernel_patterns *patterns,
+                                    const char *name);

@@ -35,7 +35,8 @@ uint32_t rft_record_kernel(rft_trace *trace, rft_slice name) {
     uint32_t kernel = rft_strings_add(trace->arena, &trace->kernel_names, name);
     if (kernel == trace->kernel_categories.count)
         RFT_PUSH(trace->arena, trace->kernel_categories,
-                 rft_category_of_kernel(rft_strings_at(&trace->kernel_names, kernel)));
+                 rft_category_of_kernel(trace->arena, &trace->kernel_patterns,
+                                        rft_strings_at(&trace->kernel_names, kernel)));
     return kernel;
 }
 

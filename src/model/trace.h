@@ -178,6 +178,7 @@ typedef struct rft_trace {
 
     rft_strings kernel_names, texts;
     RFT_VECTOR(rft_category) kernel_categories; /* by name alone, for each of `kernel_names` */
+    rft_kernel_patterns kernel_patterns;
     RFT_VECTOR(rft_trace_device) devices;
     RFT_VECTOR(rft_track) tracks;
     RFT_VECTOR(rft_program) programs;
