@@ -115,6 +115,7 @@ static void add_nodes(rft_builder *b) {
         count += b->events.items[i].count;
     }
     RFT_RESERVE(b->arena, b->nodes, count);
+    RFT_RESERVE(b->arena, b->requests, count);
     rft_event_walk walk = rft_walk_in_time(b->arena, b->events);
     for (const rft_event *event; (event = rft_next_in_time(&walk));) {
         containers *own = &open[rft_event_device(trace, event)];

@@ -9,9 +9,14 @@
 #include "base/sort.h"
 #include "base/units.h"
 
-/* These read only the trace. The last share out its strands, and if there are several they have all
- * the threads to themselves. */
+/* These read only the trace. The last share out its strands. With so many events that one thread
+ * would take longer over them than the replay does, they have all the threads to themselves. */
 enum { SECTIONS_BY_STRANDS = 2 };
+#ifdef RFT_SANITIZE
+enum { MANY_EVENTS = 0 };
+#else
+enum { MANY_EVENTS = 2000000 };
+#endif
 static const rft_section sections[] = {
     rft_fill_timeline,    rft_fill_kernels, rft_fill_ops,       rft_fill_gemms,
     rft_fill_collectives, rft_fill_scopes,  rft_fill_sources,   rft_fill_programs,
@@ -71,7 +76,8 @@ static void describe_wishes(const rft_context *context, const rft_replay_wishes 
 
 rft_replay_part *rft_fill_trace_report(rft_arena *parent, const rft_context *context,
                                        const rft_replay_wishes *wishes) {
-    size_t together = RFT_COUNT(sections) - (context->strands.count > 1 ? SECTIONS_BY_STRANDS : 0);
+    bool by_strands = context->strands.count > 1 && context->trace->events.count > MANY_EVENTS;
+    size_t together = RFT_COUNT(sections) - (by_strands ? SECTIONS_BY_STRANDS : 0);
     rft_replay_part *part = rft_fill_side_by_side(parent, context, sections, together, wishes);
     rft_report_watch_reads(context->report, true);
     for (size_t i = together; i < RFT_COUNT(sections); i++)

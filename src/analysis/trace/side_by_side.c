@@ -16,7 +16,10 @@ typedef struct {
 static rft_status make_result(rft_job *job, void *shared, rft_error *error) {
     const work *w = shared;
     rft_context own = *w->context;
+    rft_trace on_one_thread = *own.trace;
     (void)error;
+    on_one_thread.workers = 1;
+    own.trace = &on_one_thread;
     own.arena = job->arena;
     if (job->index == REPLAY_JOB) {
         job->result = rft_replay_part_of(job->arena, &own, w->wishes);
