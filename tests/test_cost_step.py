@@ -5,7 +5,8 @@ import statistics
 
 import pytest
 
-from cost_support import ADD, cost, module, one_op, ops
+from builders.wire import field, message
+from cost_support import ADD, cost, module, one_op, ops, xla_hlo
 from support import CORPUS, codes, needs_corpus, refusal, report, total
 
 MIB = 2**20
@@ -162,23 +163,41 @@ def test_a_chain_of_arithmetic_reads_and_writes_once_and_a_reshape_is_free():
     assert ops(document)["a"]["fused_into"] == "b"
 
 
-@pytest.mark.parametrize(
-    ("named", "expected"),
-    [
-        ("[{'a'}, {}]", "P('a', None)"),
-        ("[{'a'}, {'b', ?}]", "P('a', 'b')"),
-        ("[{'a'}, {'c'}]", "P('a', 'c')"),
-        ("[{'a', 'c'}, {'b'}]", "P(('a', 'c'), 'b')"),
-    ],
-)
-def test_a_sharding_may_name_its_axes(named, expected):
+def gathered_sharding(named, as_proto=lambda text: text):
+    stated = f", sharding={{mesh['a'=2,'b'=2,'c'=2], {named}}}" if named else ""
     entry = f"""
-        x = f32[1024,1024] parameter(0), sharding={{mesh['a'=2,'b'=2,'c'=2], {named}}}
+        x = f32[1024,1024] parameter(0){stated}
         ROOT all = f32[2048,1024] all-gather(x), dimensions={{0}}, replica_groups=[4,2]<=[2,4]T(1,0)
     """
-    text = module(entry, "", ", num_partitions=8")
-    (row,) = cost(text, "--mesh", "a=2,b=2,c=2")["tables"]["collectives"]
-    assert row["sharding_before"] == expected
+    program = as_proto(module(entry, "", ", num_partitions=8"))
+    (row,) = cost(program, "--mesh", "a=2,b=2,c=2")["tables"]["collectives"]
+    return row["sharding_before"]
+
+
+def xla_proto(text):
+    return xla_hlo().hlo_module_from_text(text).as_serialized_hlo_module_proto()
+
+
+NAMED_SHARDINGS = [
+    ("[{'a'}, {}]", ["a", ""], "P('a', None)"),
+    ("[{'a'}, {'b', ?}]", ["a", "b"], "P('a', 'b')"),
+    ("[{'a'}, {'c'}]", ["a", "c"], "P('a', 'c')"),
+    ("[{'a', 'c'}, {'b'}]", ["ac", "b"], "P(('a', 'c'), 'b')"),
+]
+
+
+@pytest.mark.parametrize(("named", "axes", "expected"), NAMED_SHARDINGS)
+def test_a_sharding_may_name_its_axes_in_text_or_in_xlas_proto(named, axes, expected):
+    assert gathered_sharding(named) == gathered_sharding(named, xla_proto) == expected
+
+
+@pytest.mark.parametrize(("named", "axes", "expected"), NAMED_SHARDINGS)
+def test_an_arguments_sharding_may_be_stated_by_the_module_alone(named, axes, expected):
+    """As in a trace from JAX 0.12, in the field spmd_parameters_shardings."""
+    mesh = message(*[(1, message((1, name), (2, 2))) for name in "abc"])
+    dims = [message(*[(1, field(1, "abc".index(name))) for name in own]) for own in axes]
+    stated = field(14, field(14, message((2, mesh), *[(3, dim) for dim in dims])))
+    assert gathered_sharding(None, lambda text: xla_proto(text) + stated) == expected
 
 
 def test_a_sum_of_which_each_device_keeps_a_part_is_a_reduce_scatter():

@@ -2,6 +2,7 @@
 
 #include "read/hlo/backend_config.h"
 #include "read/hlo/proto_fields.h"
+#include "read/hlo/proto_groups.h"
 
 enum { LARGEST_KEPT_LITERAL_BYTES = 64 };
 
@@ -13,6 +14,7 @@ typedef struct {
     rft_buffer config;
     rft_wire_walk unsearched; /* the part of the module that may hold further payloads */
     RFT_VECTOR(rft_wire_walk) payloads;
+    RFT_VECTOR(const rft_sharding *) argument_shardings;
     const char *problem;
 } reader;
 
@@ -208,9 +210,22 @@ static void read_devices(rft_module *module, const rft_field *message) {
         (int64_t)((rft_field_member(message, REPLICAS).value * partitions) & INT32_MAX);
 }
 
+/* From JAX 0.12, only the module knows how a partitioned program's arguments are sharded. */
+static void shard_arguments(reader *r) {
+    RFT_EACH (at, r->module->entry->instructions) {
+        rft_instruction *argument = *at;
+        if (argument->opcode != RFT_OP_PARAMETER || argument->attributes->sharding ||
+            (uint64_t)argument->number >= r->argument_shardings.count)
+            continue;
+        rft_attributes attributes = *argument->attributes;
+        attributes.sharding = r->argument_shardings.items[argument->number];
+        rft_instruction_set_attributes(r->module, argument, &attributes);
+    }
+}
+
 static void read_module(reader *r, rft_wire_walk walk) {
     enum { NAME = 1, COMPUTATIONS = 3, ENTRY_ID = 6, SCHEDULE = 7, ALIASES = 8 };
-    enum { DEVICES = 15, FRAMES = 17, DONORS = 18 };
+    enum { ARGUMENT_SHARDINGS = 14, DEVICES = 15, FRAMES = 17, DONORS = 18 };
     uint64_t entry_id = 0;
     r->unsearched = walk;
     for (rft_field field; !r->problem && rft_walk_next(&walk, &field);) {
@@ -230,9 +245,14 @@ static void read_module(reader *r, rft_wire_walk walk) {
             read_aliases(r->module, &field);
         else if (field.number == DONORS && rft_walk_load(&walk, &field))
             read_donors(r->module, &field);
+        else if (field.number == ARGUMENT_SHARDINGS && rft_walk_load(&walk, &field))
+            RFT_PUSH(r->scratch, r->argument_shardings,
+                     rft_read_sharding(r->module->arena, &field));
     }
     note_damage(r, &walk);
     r->module->entry = find_computation(r, entry_id);
+    if (r->module->entry)
+        shard_arguments(r);
 }
 
 static reader begin(rft_arena *arena) {

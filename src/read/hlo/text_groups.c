@@ -1,5 +1,6 @@
 /* The spellings of replica_groups and of shardings. */
 #include "base/strings.h"
+#include "read/hlo/named_mesh.h"
 #include "read/hlo/text_fields.h"
 
 /* "{{0,2},{1,3}}" */
@@ -52,9 +53,7 @@ static rft_slice scan_axis_name(rft_scanner *s) {
 
 typedef struct {
     rft_strings names;
-    rft_ints sizes, ids;
-    rft_iota numbering;
-    RFT_VECTOR(rft_mesh_part) parts; /* that are named after it */
+    rft_named_mesh layout;
 } mesh;
 
 /* "['x'=2,'y'=4], device_ids=(7,6,5,4,3,2,1,0)", where the ids may be an iota or left out. */
@@ -66,14 +65,14 @@ static mesh scan_mesh(rft_scanner *s, rft_arena *arena) {
         rft_scan_expect(s, '=');
         RFT_PUSH(s->text.arena, s->ints, rft_scan_integer(s));
     }
-    m.sizes = rft_scan_keep_ints(s, arena);
+    m.layout.sizes = rft_scan_keep_ints(s, arena);
     if (rft_scan_take(s, ',') && rft_scan_peek(s) == 'd') {
         rft_scan_assignment(s);
         rft_scan_expect(s, '(');
         if (rft_scan_peek(s) == '[')
-            m.numbering = scan_iota(s, arena);
+            m.layout.numbering = scan_iota(s, arena);
         else
-            m.ids = rft_scan_integers(s, arena);
+            m.layout.ids = rft_scan_integers(s, arena);
         rft_scan_expect(s, ')');
     }
     return m;
@@ -92,59 +91,28 @@ static void scan_parts(rft_scanner *s, mesh *m) {
             rft_scan_expect(s, ')');
             part.size = rft_scan_integer(s);
         }
-        RFT_PUSH(s->text.arena, m->parts, part);
+        RFT_PUSH(s->text.arena, m->layout.parts, part);
     }
-}
-
-static rft_replica_groups groups_along_parts(rft_arena *arena, const mesh *m) {
-    rft_replica_groups groups = rft_groups_of_mesh(arena, m->sizes, m->parts.items, m->parts.count);
-    groups.numbering = m->numbering;
-    groups.ids = m->ids;
-    return groups;
 }
 
 static rft_replica_groups scan_mesh_groups(rft_scanner *s, rft_arena *arena) {
     mesh m = scan_mesh(s, arena);
     scan_parts(s, &m);
-    return groups_along_parts(arena, &m);
-}
-
-/* Groups have their members' axes last, and tiles have them first. */
-static rft_ints with_members_first(rft_arena *arena, const rft_replica_groups *groups) {
-    rft_ints order = groups->grouping.permutation;
-    size_t others = 0;
-    for (int64_t count = 1; count < groups->count && others < order.count; others++)
-        count *= groups->grouping.dims.items[order.items[others]];
-    int64_t *turned = RFT_NEW(arena, int64_t, order.count);
-    for (size_t i = 0; i < order.count; i++)
-        turned[i] = order.items[(others + i) % order.count];
-    return (rft_ints){turned, order.count};
+    return rft_groups_of_named_mesh(arena, &m.layout);
 }
 
 /* "['x'=2,'y'=4], [{'y'}, {}]" or "[], replicated" */
 static const rft_sharding *scan_named_sharding(rft_scanner *s, rft_arena *arena) {
-    rft_sharding *sharding = RFT_NEW(arena, rft_sharding, 1);
-    RFT_VECTOR(int64_t) tiles = {0};
     mesh m = scan_mesh(s, arena);
     rft_scan_take(s, ',');
     if (!rft_scan_take(s, '['))
-        return rft_slice_is(rft_scan_word(s), "replicated") ? sharding : NULL;
-    rft_replica_groups groups = groups_along_parts(arena, &m);
+        return rft_slice_is(rft_scan_word(s), "replicated") ? RFT_NEW(arena, rft_sharding, 1)
+                                                            : NULL;
     while (rft_scan_item(s, ']')) {
-        int64_t before = groups.size;
         scan_parts(s, &m);
-        groups = groups_along_parts(arena, &m);
-        if (!before || !groups.size)
-            return NULL;
-        RFT_PUSH(arena, tiles, groups.size / before);
+        RFT_PUSH(s->text.arena, m.layout.ends, m.layout.parts.count);
     }
-    if (s->problem || groups.size <= 1)
-        return s->problem ? NULL : sharding;
-    if (groups.count > 1)
-        RFT_PUSH(arena, tiles, groups.count);
-    groups.grouping.permutation = with_members_first(arena, &groups);
-    *sharding = (rft_sharding){{tiles.items, tiles.count}, groups};
-    return rft_sharding_finish(sharding) ? sharding : NULL;
+    return s->problem ? NULL : rft_sharding_of_named_mesh(arena, &m.layout);
 }
 
 rft_replica_groups rft_scan_groups(rft_scanner *s, rft_arena *arena) {
