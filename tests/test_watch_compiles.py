@@ -269,4 +269,5 @@ def test_a_pmapped_function_is_no_eager_op():
     with rt.watch_compiles() as watch:
         mapped(x)
     (row,) = watch.report.tables["compiles"]
+    assert row["function"] == "double"
     assert not row["eager"] and row["definition"] == f"{__file__}:{double.__code__.co_firstlineno}"

@@ -57,9 +57,8 @@ class _Recorder(_jax_compiles.CompileListener):
             self._lowered[id(module)] = {**earlier, "lower_s": seconds, **self._call()}
         else:
             earlier = self._lowered.pop(id(module), {}) or self._traced.pop(key, {})
-            record.update(
-                earlier, function=name, source=_jax_compiles.call_site(), backend_s=seconds
-            )
+            record.update(function=name, source=_jax_compiles.call_site(), backend_s=seconds)
+            record.update(earlier)
             self.records.append({**record, **self._call(), **_jax_compiles.disk_cache_facts()})
 
     def _call(self) -> Record:
@@ -72,6 +71,8 @@ class _Recorder(_jax_compiles.CompileListener):
             is_new = call.function not in self._identities
             found["identity"] = self._identities.setdefault(call.function, next(self._serial))
             found["definition"], found["eager"] = call.definition, call.is_eager
+            if mapped := _jax_compiles.name_behind_pmap(call.function):
+                found["function"] = mapped
             found["signature"] = facets_of(call)
             if is_new and not call.is_eager:
                 found["earlier"] = [

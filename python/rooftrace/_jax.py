@@ -57,6 +57,15 @@ def is_jitted(function: Any) -> bool:
     return callable(function) and hasattr(type(function), "trace") and hasattr(function, "lower")
 
 
+def behind_pmap(function: Any) -> Any:
+    """`jax.pmap` jits a function of its own around the user's. Any other is returned as it is."""
+    if getattr(function, "__module__", None) != "jax._src.pmap":
+        return function
+    mapped = inspect.getclosurevars(inspect.unwrap(function)).nonlocals.get("fun", function)
+    # Before JAX 0.12, it is held in a WrappedFun.
+    return mapped.f if hasattr(mapped, "call_wrapped") else mapped
+
+
 def static_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:
     """Their positions and their names."""
     info = getattr(getattr(jitted, "jitted_fn", jitted), "_jit_info", None)

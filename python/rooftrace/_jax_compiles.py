@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ._jax import PACKAGE, jax
+from ._jax import PACKAGE, behind_pmap, jax
 
 # isort: split
 from jax._src import (
@@ -23,6 +23,7 @@ from jax._src import (
     config,
     monitoring,
     pjit,
+    util,
 )
 
 _STAGES = {
@@ -145,11 +146,15 @@ def _locals_in_jax(*functions: str) -> dict[str, Any]:
     return {}
 
 
+def name_behind_pmap(function: Any) -> str | None:
+    """JAX calls every pmapped function `_fun`. None for any other."""
+    mapped = behind_pmap(function)
+    return None if mapped is function else str(util.fun_name(mapped))
+
+
 def _definition_behind_pmap(wrapper: Any) -> str | None:
-    """`jax.pmap` jits a function of its own around the user's."""
-    with suppress(AttributeError, KeyError, TypeError):
-        mapped = inspect.getclosurevars(inspect.unwrap(wrapper)).nonlocals["fun"].f
-        code = inspect.unwrap(mapped).__code__
+    with suppress(AttributeError, TypeError):
+        code = inspect.unwrap(behind_pmap(wrapper)).__code__
         return f"{code.co_filename}:{code.co_firstlineno}"
     return None
 

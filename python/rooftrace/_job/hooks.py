@@ -7,7 +7,6 @@ dispatcher has for `jax_debug_nans`, and any other in the Python that it falls b
 from __future__ import annotations
 
 import functools
-import inspect
 import math
 import os
 import re
@@ -19,7 +18,7 @@ from typing import Any
 
 from jax._src import api, core, pjit, profiler, stages, traceback_util, util
 
-from .._jax import PACKAGE, jax
+from .._jax import PACKAGE, behind_pmap, jax
 from .plain_function import PlainFunction
 from .series import NEVER, Director, Series
 
@@ -120,9 +119,7 @@ def _name_of_module(name: str) -> str:
 
 def _behind(function: Any) -> Any:
     """The user's function, inside a partial or what `pmap` jits."""
-    if getattr(function, "__module__", None) == "jax._src.pmap":
-        inner = inspect.getclosurevars(inspect.unwrap(function)).nonlocals.get("fun")
-        function = getattr(inner, "f", function)
+    function = behind_pmap(function)
     while isinstance(function, functools.partial):
         function = function.func
     return function
