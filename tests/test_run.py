@@ -192,6 +192,8 @@ def test_by_default_the_largest_function_is_recorded_once_compiling_has_settled(
         scale = jax.jit(lambda x: x * 2)
         for number in range(16):
             x = train_step(scale(jnp.ones((64, 64) if number >= 2 else (32, 32))))
+        while not os.path.exists("report.json"):  # or the first report might hold the next compile
+            time.sleep(0.01)
         train_step(x.astype(jnp.bfloat16))
     """
     document, result = profile(script(PLAIN, code))
