@@ -260,7 +260,6 @@ def test_a_setting_that_changed_since_before_the_watch_is_no_first_call():
     assert "another setting" in watch.report.tables["compiles"][0]["cause"]
 
 
-@pytest.mark.skipif(jax.__version_info__ < (0, 10), reason="pmap was not yet built on jit")
 def test_a_pmapped_function_is_no_eager_op():
     def double(x):
         return 2 * x

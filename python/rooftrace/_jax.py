@@ -59,10 +59,14 @@ def is_jitted(function: Any) -> bool:
 
 def behind_pmap(function: Any) -> Any:
     """`jax.pmap` jits a function of its own around the user's. Any other is returned as it is."""
-    if getattr(function, "__module__", None) != "jax._src.pmap":
+    module = getattr(function, "__module__", None)
+    # Before JAX 0.12 it is held in a WrappedFun, whose method was at first jitted itself.
+    if module == "jax._src.linear_util":
+        mapped = getattr(inspect.unwrap(function), "__self__", function)
+    elif module == "jax._src.pmap":
+        mapped = inspect.getclosurevars(inspect.unwrap(function)).nonlocals.get("fun", function)
+    else:
         return function
-    mapped = inspect.getclosurevars(inspect.unwrap(function)).nonlocals.get("fun", function)
-    # Before JAX 0.12, it is held in a WrappedFun.
     return mapped.f if hasattr(mapped, "call_wrapped") else mapped
 
 

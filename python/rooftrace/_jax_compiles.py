@@ -147,7 +147,7 @@ def _locals_in_jax(*functions: str) -> dict[str, Any]:
 
 
 def name_behind_pmap(function: Any) -> str | None:
-    """JAX calls every pmapped function `_fun`. None for any other."""
+    """JAX gives every pmapped function the same name. None for any other."""
     mapped = behind_pmap(function)
     return None if mapped is function else str(util.fun_name(mapped))
 
@@ -167,7 +167,7 @@ def _jit_call(function: Any, info: Any, args: Any, kwargs: Any) -> JitCall:
         "compiler_options": dict(info.compiler_options_kvs),
     }
     definition = info.fun_sourceinfo.partition(" at ")[2] or None
-    if str(definition).startswith(os.path.join(_library_folders()[1], "_src", "pmap.py")):
+    if behind_pmap(function) is not function:
         definition = _definition_behind_pmap(function)
     is_eager = hasattr(function, "_apply_primitive") or str(definition).startswith(
         _library_folders()[1]
