@@ -222,7 +222,9 @@ def test_a_wrong_guess_gives_way_to_the_larger_function_that_follows():
 
 @slow
 def test_a_crash_inside_the_window_leaves_the_steps_before_it():
-    fork = "    if number == 5 and not os.fork(): sys.exit()\n"  # which saves no second trace
+    # The child saves no second trace. It skips Python's teardown, where JAX 0.8 hangs after a fork.
+    leave = "import atexit; atexit._run_exitfuncs(); os._exit(0)"
+    fork = f"    if number == 5 and not os.fork(): {leave}\n"
     crash = "    if number == 6: os.wait(); raise OSError('the data ran out')\n"
     flags = "--steps", "4:9", "--function", "train_step"
     document, result = profile(script(PLAIN, LOOP + fork + crash), *flags, status=1)
