@@ -180,9 +180,24 @@ rft_status rft_draft_begin(rft_arena *arena, const char *path, rft_draft **draft
     }
 }
 
+/* Left alone, the disk would idle until the commit, and a large file would fill the page cache.
+ * On Linux this advice starts writing new pages out, and frees those that are written. */
+static void send_ahead(rft_draft *draft, size_t bytes) {
+    enum { SENT_AT_ONCE_BYTES = 2 << 20 };
+    draft->unsent_bytes += bytes;
+    if (draft->unsent_bytes < SENT_AT_ONCE_BYTES)
+        return;
+    draft->unsent_bytes = 0;
+#ifdef POSIX_FADV_DONTNEED
+    posix_fadvise(*draft->fd, 0, 0, POSIX_FADV_DONTNEED);
+#endif
+}
+
 rft_status rft_draft_write(rft_draft *draft, rft_slice content, rft_error *error) {
-    return rft_write_all(*draft->fd, content.at, content.length) ? RFT_OK
-                                                                 : cannot_write(draft->path, error);
+    if (!rft_write_all(*draft->fd, content.at, content.length))
+        return cannot_write(draft->path, error);
+    send_ahead(draft, content.length);
+    return RFT_OK;
 }
 
 rft_status rft_draft_commit(rft_draft *draft, rft_error *error) {

@@ -41,6 +41,7 @@ typedef struct {
     const char *path;
     char *temporary_path;
     int *fd;
+    size_t unsent_bytes;
 } rft_draft;
 
 rft_status rft_draft_begin(rft_arena *arena, const char *path, rft_draft **draft, rft_error *error);
