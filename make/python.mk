@@ -3,7 +3,8 @@
 # The tests that run JAX, on the oldest release that we support and on the newest.
 JAX_TESTS ?= $(shell grep -lE '^ *(import|from) (\w+, )*jax' tests/test_*.py)
 JAX_PACKAGES_oldest := jax==0.8.0 flax==0.12.0
-JAX_PACKAGES_newest := jax flax
+# No release of Flax imports with JAX 0.12.2.
+JAX_PACKAGES_newest := jax!=0.12.2 flax
 # The newest JAX needs a newer Python than Debian's, so by default it comes from conda-forge.
 JAX_PYTHON_oldest ?= python3
 JAX_PYTHON_newest ?= $(BUILD)/jax/conda/bin/python

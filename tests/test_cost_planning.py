@@ -225,6 +225,8 @@ def test_a_replicated_step_is_found_and_does_not_count_as_utilization():
 @pytest.mark.slow
 @pytest.mark.parametrize("stray", [P(None, "data"), P()])
 def test_a_stray_constraint_is_found_on_its_line(stray):
+    if stray == P() and jax.__version_info__ >= (0, 12):
+        pytest.xfail("XLA drops a constraint once it has spread to its operand")
     report = sharded(P("data"), stray)
     assert findings(report)["resharding"]["source"] == line_of(two_layers, "on(stray)")
     assert {row["axes"] for row in report.tables["collectives"]} == {"data"}

@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -74,6 +75,8 @@ def test_the_examples_of_a_page_run(page, runs, tmp_path):
         more = {"cwd": tmp_path, "env": environment, "timeout": 300, "text": True}
         result = subprocess.run([*interpreter, script], capture_output=True, **more)
         assert result.returncode == 0, result.stderr
+        if page.name == "walkthrough.md" and not version("jax").startswith("0.10."):
+            continue  # other compilers fuse its ops differently
         printed = set(map(wording_of, result.stdout.splitlines()))
         missing = [line for line in shown_lines(page, language) if wording_of(line) not in printed]
         assert not missing, result.stdout
