@@ -18,7 +18,7 @@ static rft_status make_result(rft_job *job, void *shared, rft_error *error) {
     rft_context own = *w->context;
     rft_trace on_one_thread = *own.trace;
     (void)error;
-    on_one_thread.workers = 1;
+    on_one_thread.workers = 1; /* or a section would start threads of its own */
     own.trace = &on_one_thread;
     own.arena = job->arena;
     if (job->index == REPLAY_JOB) {
