@@ -76,7 +76,8 @@ test-threads:
 	@scripts/need build
 	@cmake -S . -B $(BUILD)/threads -G Ninja -DRFT_TESTS=ON --log-level=WARNING \
 		-DCMAKE_BUILD_TYPE=Debug -DRFT_SANITIZE=thread
-	@cmake --build $(BUILD)/threads -j $(JOBS) --target test_threads rooftrace_command
+	@cmake --build $(BUILD)/threads -j $(JOBS) --target test_jobs test_threads rooftrace_command
+	$(FIXED_LAYOUT) $(BUILD)/threads/test_jobs
 	$(FIXED_LAYOUT) $(BUILD)/threads/test_threads
 	XDG_CACHE_HOME=$(abspath $(BUILD))/threads $(FIXED_LAYOUT) $(BUILD)/threads/rooftrace device --refresh >/dev/null
 

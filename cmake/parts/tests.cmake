@@ -15,6 +15,9 @@ if(RFT_TESTS)
   target_link_options(test_robustness PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc)
   add_test(NAME test_robustness_input COMMAND test_robustness *_gives_a_report*)
   add_test(NAME test_robustness_memory COMMAND test_robustness any_allocation_may_fail)
+  # A deadlock must fail, and name its test.
+  get_property(c_tests DIRECTORY PROPERTY TESTS)
+  set_tests_properties(${c_tests} PROPERTIES TIMEOUT 600)
 endif()
 
 if(RFT_TESTS)

@@ -15,5 +15,6 @@ typedef struct rft_crew rft_crew;
 rft_crew *rft_crew_new(rft_arena *arena);
 /* Has up to `count` threads each call `work`; fewer if the system has no more. */
 void rft_crew_send(rft_crew *crew, size_t count, void (*work)(void *), void *context);
-/* Waits for the calls that have begun, and cancels the others. It must follow each sending. */
+/* Waits for the calls that have begun, and cancels the others. It must follow each sending, and
+ * come before the crew's arena joins its threads. */
 void rft_crew_recall(rft_crew *crew);

@@ -169,7 +169,8 @@ static job_pool *new_pool(rft_arena *arena, const rft_jobs *jobs) {
                        .has_room = PTHREAD_COND_INITIALIZER,
                        .has_result = PTHREAD_COND_INITIALIZER};
     pool->slots = RFT_NEW(arena, job_slot, pool->slot_count);
-    rft_arena_defer(arena, end_pool, pool);
+    /* A child is freed first, so the work is stopped before a crew in `arena` is joined. */
+    rft_arena_defer(rft_arena_new(arena), end_pool, pool);
     if (threads > 1)
         rft_crew_send(pool->crew, threads - 1, work_until_done, pool);
     return pool;
